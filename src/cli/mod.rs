@@ -1,0 +1,39 @@
+//! The command line. Each command parses its flags, calls the library and prints.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(name = "aixgate", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub fn main() -> ExitCode {
+    match Cli::parse().command {}
+}
+
+/// Prints a command's error, and gives the exit status that the command documents for it.
+fn failed(error: &anyhow::Error, status: u8) -> ExitCode {
+    let closed_pipe = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe);
+    if closed_pipe {
+        return ExitCode::SUCCESS;
+    }
+    say(&format!("{error:#}"));
+    ExitCode::from(status)
+}
+
+/// Writes a message for the user to stderr, which may be closed.
+fn say(message: &str) {
+    use std::io::Write;
+    let lines: Vec<String> = message.lines().map(crate::text::printable).collect();
+    let _ = writeln!(std::io::stderr(), "aixgate: {}", lines.join("\n  "));
+}

@@ -1,0 +1,5 @@
+//! aixgate runs a command behind a policy and records every decision in a signed ledger.
+
+pub mod cli;
+mod config;
+mod text;

@@ -1,0 +1,197 @@
+//! A throwaway home with a project in it, and ways to run commands there.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, lchown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use nix::unistd::{User, geteuid};
+use tempfile::TempDir;
+
+/// The value in every fake secret.
+pub const SECRET: &str = "FAKE-SECRET-4f9a1c";
+
+pub struct World {
+    dir: TempDir,
+    /// Who commands run as, when the tests themselves run as root.
+    user: Option<User>,
+    pub home: PathBuf,
+    pub project: PathBuf,
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self::under("/var/tmp")
+    }
+
+    pub fn under(parent: &str) -> Self {
+        // Not `nobody`: unmapped owners look like that user inside, which would hide mistakes.
+        let user = geteuid().is_root().then(|| {
+            User::from_name("daemon")
+                .unwrap()
+                .expect("no user `daemon`")
+        });
+        Self::build(parent, user)
+    }
+
+    /// A world whose commands run as whoever runs the tests, even root.
+    pub fn as_self() -> Self {
+        Self::build("/var/tmp", None)
+    }
+
+    fn build(parent: &str, user: Option<User>) -> Self {
+        let dir = tempfile::Builder::new()
+            .prefix("world.")
+            .tempdir_in(fs::canonicalize(parent).unwrap())
+            .unwrap();
+        fs::set_permissions(&dir, fs::Permissions::from_mode(0o755)).unwrap();
+        let home = dir.path().join("home");
+        let project = home.join("work/project");
+        let world = Self {
+            dir,
+            user,
+            home,
+            project,
+        };
+        for folder in [&world.project, &world.path("/tmp"), &world.path("/bin")] {
+            world.mkdir(folder);
+        }
+        // The build folder may be closed to the test user.
+        let built = env!("CARGO_BIN_EXE_aixgate");
+        if fs::hard_link(built, world.binary()).is_err() {
+            let copied = Command::new("cp").arg(built).arg(world.binary()).status();
+            assert!(copied.unwrap().success());
+        }
+        world.write(
+            "~/.gitconfig",
+            "[user]\nname = Tester\nemail = t@example.invalid\n[init]\ndefaultBranch = main\n",
+        );
+        world
+    }
+
+    /// `~/x` is in the home folder, `/x` in the world's top folder, and `x` in the project.
+    pub fn path(&self, name: &str) -> PathBuf {
+        match (name.strip_prefix("~/"), name.strip_prefix('/')) {
+            (Some(rest), _) => self.home.join(rest),
+            (_, Some(rest)) => self.dir.path().join(rest),
+            _ => self.project.join(name),
+        }
+    }
+
+    pub fn binary(&self) -> PathBuf {
+        self.path("/bin/aixgate")
+    }
+
+    pub fn mkdir(&self, path: &Path) {
+        if !path.exists() {
+            self.mkdir(path.parent().unwrap());
+            fs::create_dir(path).unwrap();
+            self.give_to_user(path);
+        }
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        self.mkdir(path.parent().unwrap());
+        fs::write(&path, content).unwrap();
+        self.give_to_user(&path);
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn give_to_user(&self, path: &Path) {
+        if let Some(user) = &self.user {
+            lchown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw())).unwrap();
+        }
+    }
+
+    /// `program` as the test user, in the project, with nothing of the tests' own environment.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        let path = format!(
+            "{}:/usr/local/bin:/usr/bin:/bin",
+            self.path("/bin").display()
+        );
+        command
+            .env_clear()
+            .env("PATH", path)
+            .env("HOME", &self.home)
+            .env("TMPDIR", self.path("/tmp"))
+            .current_dir(&self.project)
+            .stdin(Stdio::null());
+        if let Some(user) = &self.user {
+            command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+        }
+        command
+    }
+
+    pub fn aixgate(&self, args: &[&str]) -> Ran {
+        run(self.command(self.binary()).args(args))
+    }
+
+    /// Runs a bash script without the sandbox.
+    pub fn outside(&self, script: &str) -> Ran {
+        run(self.command("bash").args(["-c", script]))
+    }
+
+    /// Runs a bash script in the sandbox.
+    pub fn inside(&self, script: &str) -> Ran {
+        self.inside_with(&[], script)
+    }
+
+    pub fn inside_with(&self, flags: &[&str], script: &str) -> Ran {
+        self.aixgate(&[&["run"], flags, &["--", "bash", "-c", script]].concat())
+    }
+
+    /// The rows that `audit query` gives.
+    pub fn query(&self, sql: &str) -> Vec<serde_json::Value> {
+        let rows = self
+            .aixgate(&["audit", "query", sql, "--format", "jsonl"])
+            .ok();
+        rows.lines()
+            .map(|row| serde_json::from_str(row).unwrap())
+            .collect()
+    }
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Ran {
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// The output of a command that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        self.exits(0).stdout
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    Ran {
+        code: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    }
+}
