@@ -2,4 +2,6 @@
 
 pub mod cli;
 mod config;
+mod guard;
+mod redact;
 mod text;
