@@ -1,5 +1,7 @@
 //! The command line. Each command parses its flags, calls the library and prints.
 
+mod audit;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -12,10 +14,16 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Read, check and keep the record of what agents did
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
 
 pub fn main() -> ExitCode {
-    match Cli::parse().command {}
+    match Cli::parse().command {
+        Command::Audit(command) => command.run(),
+    }
 }
 
 /// Prints a command's error, and gives the exit status that the command documents for it.

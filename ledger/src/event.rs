@@ -1,0 +1,164 @@
+//! What is recorded while a session runs.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+
+use crate::Error;
+
+/// An enum whose numbers are stored and whose names are shown. Neither may ever change.
+macro_rules! vocabulary {
+    ($(#[$doc:meta])* $name:ident, $what:literal: $($variant:ident = $code:literal $text:literal,)*) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $($variant = $code,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+
+            pub(crate) fn from_code(code: u64) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                let known = Self::ALL.iter().find(|known| known.as_str().eq_ignore_ascii_case(text));
+                known.copied().ok_or_else(|| {
+                    let names = [$($text),*].join(", ");
+                    Error::Invalid(format!("`{text}` is not {}; use one of {names}", $what))
+                })
+            }
+        }
+    };
+}
+
+vocabulary! {
+    /// What a process asked for.
+    Op, "an operation":
+    Read = 1 "read",
+    Write = 2 "write",
+    Stat = 3 "stat",
+    Exec = 4 "exec",
+    Unlink = 5 "unlink",
+    Rename = 6 "rename",
+    List = 7 "list",
+    Connect = 8 "connect",
+    Syscall = 9 "syscall",
+    Note = 10 "note",
+}
+
+vocabulary! {
+    /// What it was told.
+    Decision, "a decision":
+    Allow = 1 "allow",
+    Deny = 2 "deny",
+    Redact = 3 "redact",
+    Prompt = 4 "prompt",
+}
+
+vocabulary! {
+    /// What became of a file.
+    ChangeKind, "a kind of change":
+    Created = 1 "created",
+    Modified = 2 "modified",
+    Deleted = 3 "deleted",
+    Renamed = 4 "renamed",
+}
+
+impl Decision {
+    /// Whether the process did not get what it asked for.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Deny | Self::Redact)
+    }
+}
+
+/// A decision to be recorded. The writer adds the time and sequence number.
+pub type Event<'a> = EventWith<'a, &'a [Vec<u8>]>;
+
+/// One decision, with its arguments held as `A`. An empty field is an absent one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct EventWith<'a, A> {
+    pub pid: u32,
+    pub op: Op,
+    pub decision: Decision,
+    pub path: &'a [u8],
+    pub rule: &'a str,
+    pub rule_source: &'a str,
+    pub exe: &'a [u8],
+    pub argv: A,
+    /// The other end of a rename or link.
+    pub target: &'a [u8],
+    pub detail: &'a str,
+    pub existed: Option<bool>,
+    pub tool_call: &'a str,
+    /// Set on exec events.
+    pub ppid: Option<u32>,
+    /// Set on exec events.
+    pub cwd: &'a [u8],
+}
+
+impl<'a> Event<'a> {
+    pub fn new(pid: u32, op: Op, decision: Decision, path: &'a [u8]) -> Self {
+        Self {
+            pid,
+            op,
+            decision,
+            path,
+            rule: "",
+            rule_source: "",
+            exe: b"",
+            argv: &[],
+            target: b"",
+            detail: "",
+            existed: None,
+            tool_call: "",
+            ppid: None,
+            cwd: b"",
+        }
+    }
+}
+
+/// A file's content before and after a process changed it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Change<'a> {
+    pub pid: u32,
+    pub kind: ChangeKind,
+    pub path: &'a [u8],
+    /// The new name after a rename, and otherwise empty.
+    pub target: &'a [u8],
+    pub before: Option<Content>,
+    pub after: Option<Content>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Content {
+    pub blake3: [u8; 32],
+    pub size: u64,
+}

@@ -1,0 +1,112 @@
+//! Choosing events. A filter also tells which sessions and blocks need not be read.
+
+use std::str::FromStr;
+
+use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
+use jiff::Timestamp;
+
+use crate::{Error, Header, Op, SessionId, StoredEvent, Tally};
+
+/// Conditions that must all hold. The default lets everything through.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    /// At or after this time.
+    pub since: Option<Timestamp>,
+    /// Before this time.
+    pub until: Option<Timestamp>,
+    /// Only refusals: `deny` and `redact`.
+    pub denied_only: bool,
+    /// Matched against `path` and `target`.
+    pub path: Option<PathGlob>,
+    pub session: Option<SessionId>,
+    pub op: Option<Op>,
+    pub profile: Option<String>,
+}
+
+impl Filter {
+    /// Applies the condition that only an opened session can answer: its profile.
+    pub fn matches_header(&self, header: &Header) -> bool {
+        self.profile
+            .as_ref()
+            .is_none_or(|profile| *profile == header.profile)
+    }
+
+    /// Applies the conditions on an event itself. `micros` is its record's time.
+    pub fn matches(&self, micros: i64, event: &StoredEvent) -> bool {
+        self.overlaps(micros, micros)
+            && (!self.denied_only || event.decision.is_refusal())
+            && self.op.is_none_or(|op| op == event.op)
+            && self.path.as_ref().is_none_or(|glob| {
+                [event.path, event.target]
+                    .iter()
+                    .any(|path| !path.is_empty() && glob.matches(path))
+            })
+    }
+
+    pub(crate) fn may_match(&self, tally: &Tally) -> bool {
+        self.overlaps(tally.earliest, tally.latest) && (!self.denied_only || tally.refused > 0)
+    }
+
+    pub(crate) fn overlaps(&self, earliest: i64, latest: i64) -> bool {
+        let nanos = |micros: i64| i128::from(micros) * 1000;
+        self.since
+            .is_none_or(|since| nanos(latest) >= since.as_nanosecond())
+            && self
+                .until
+                .is_none_or(|until| nanos(earliest) < until.as_nanosecond())
+    }
+}
+
+/// A glob as policies write them: `*` stops at `/`, and `dir/**` matches `dir` too.
+/// One that does not start with `/` matches at any depth.
+#[derive(Debug, Clone)]
+pub struct PathGlob(GlobSet);
+
+impl PathGlob {
+    pub fn matches(&self, path: &[u8]) -> bool {
+        self.0.is_match_candidate(&Candidate::from_bytes(path))
+    }
+}
+
+impl FromStr for PathGlob {
+    type Err = Error;
+
+    fn from_str(glob: &str) -> Result<Self, Error> {
+        let invalid = |error: globset::Error| {
+            Error::Invalid(format!("`{glob}` is not a glob: {}", error.kind()))
+        };
+        let floats = if glob.starts_with('/') || glob.starts_with("**/") {
+            ""
+        } else {
+            "**/"
+        };
+        let whole = format!("{floats}{glob}");
+        let mut set = GlobSetBuilder::new();
+        for form in [Some(&*whole), whole.strip_suffix("/**")]
+            .into_iter()
+            .flatten()
+        {
+            set.add(
+                GlobBuilder::new(form)
+                    .literal_separator(true)
+                    .build()
+                    .map_err(invalid)?,
+            );
+        }
+        set.build().map(Self).map_err(invalid)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_match_as_in_policies() {
+        let matches = |glob: &str, path: &[u8]| glob.parse::<PathGlob>().unwrap().matches(path);
+        assert!(matches("/a/**", b"/a") && matches("/a/**", b"/a/b/\xff"));
+        assert!(matches(".env*", b"/a/.env.local") && matches("**/*.rs", b"/a/.b.rs"));
+        assert!(!matches("/a/*", b"/a/b/c") && !matches("/a/**", b"/ab"));
+        assert!("[a".parse::<PathGlob>().is_err());
+    }
+}

@@ -1,0 +1,48 @@
+//! The files of a ledger. redb only holds numbered strings of bytes, and nothing in it is trusted.
+
+mod contain;
+pub mod folder;
+pub mod lock;
+mod overlay;
+mod readable;
+
+use std::path::Path;
+
+use redb::{Builder, ConcurrencyMode, Database, TableDefinition};
+
+pub use contain::contained;
+pub use readable::{Readable, Rows};
+
+use crate::Result;
+
+pub type Table = TableDefinition<'static, u64, &'static [u8]>;
+
+/// In `host.redb`: signed entries by their index.
+pub const ENTRIES: Table = Table::new("entries");
+/// In `host.redb`: a copy of each `opened` entry whose session has not ended, so that a new run
+/// need not read the chain. Only writers look at it.
+pub const UNENDED: TableDefinition<&[u8], &[u8]> = TableDefinition::new("unended");
+/// In a session's file: signed heads, by the first sequence number of their block.
+pub const HEADS: Table = Table::new("heads");
+/// In a session's file: compressed bodies, under the same keys.
+pub const BODIES: Table = Table::new("bodies");
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    // Bodies pass through once, so the cache need only hold the trees' upper pages.
+    builder
+        .set_concurrency_mode(ConcurrencyMode::SingleWriter)
+        .set_cache_size(1 << 20);
+    builder
+}
+
+/// Makes a new database that only the user can read.
+pub fn create(path: &Path) -> Result<Database> {
+    folder::write_private(path, b"")?;
+    contained("create", path, || Ok(builder().create(path)?))
+}
+
+/// Opens a database for writing, and repairs it if its last writer was killed.
+pub fn open(path: &Path) -> Result<Database> {
+    contained("open", path, || Ok(builder().open(path)?))
+}

@@ -1,0 +1,56 @@
+//! Comparing a ledger with heads that were kept elsewhere.
+
+use std::collections::HashMap;
+
+use super::Report;
+use crate::read::HostChain;
+use crate::{Anchor, Error, Finding, Hash, Result, SessionId};
+
+/// For each session, the hashes that anchors saw, in order of sequence number.
+pub type Marks = HashMap<SessionId, Vec<(u64, Hash)>>;
+
+/// Checks the host chain against each anchor, and gives what is left to check in sessions.
+pub fn check(chain: &HostChain, anchors: &[Anchor], report: &mut Report) -> Result<Marks> {
+    let mut marks = Marks::new();
+    let Some((first_key, note_key)) = chain.keys() else {
+        return Ok(marks);
+    };
+    for anchor in anchors {
+        let (ours, entries) = (first_key.name(), anchor.entries);
+        if anchor.origin == ours && !anchor.is_signed_by(&note_key) {
+            return Err(Error::Invalid(
+                "an anchor's signature is wrong: it was changed after it was made".into(),
+            ));
+        }
+        let reason = match chain.links.get(entries as usize - 1) {
+            _ if anchor.origin != ours => {
+                format!(
+                    "the anchor is of the ledger {}, and this is {ours}: it was replaced",
+                    anchor.origin
+                )
+            }
+            None => format!(
+                "rollback: the anchor saw {entries} host entries, and the ledger has {}",
+                chain.links.len()
+            ),
+            Some(link) if link.hash != anchor.hash => {
+                format!(
+                    "fork: host entry {} is not the one that the anchor saw",
+                    entries - 1
+                )
+            }
+            Some(_) => {
+                report.anchors += 1;
+                for &(id, records, hash) in &anchor.sessions {
+                    marks.entry(id).or_default().push((records - 1, hash));
+                }
+                continue;
+            }
+        };
+        report.findings.push(Finding::new(reason));
+    }
+    for marks in marks.values_mut() {
+        marks.sort_by_key(|&(seq, _)| seq);
+    }
+    Ok(marks)
+}

@@ -1,0 +1,154 @@
+//! Checking everything in a ledger, without changing anything.
+
+mod anchors;
+mod report;
+mod sessions;
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+pub use report::{Report, SessionReport, Verdict};
+
+use crate::format::entry::Fact;
+use crate::format::timestamp;
+use crate::read::{HostChain, Source};
+use crate::{Anchor, Error, Filter, PublicKey, Reader, Result, SessionId, State};
+
+#[derive(Debug, Clone, Default)]
+pub struct VerifyOptions {
+    /// The ledger's first public key. Without it, the ledger's own word is taken for it.
+    pub key: Option<PublicKey>,
+    /// Earlier heads that the ledger must still contain.
+    pub anchors: Vec<Anchor>,
+    /// Accepts the pruning of sessions that ended before this time.
+    pub allow_pruned_before: Option<Timestamp>,
+    /// Checks the host chain and only this session.
+    pub session: Option<SessionId>,
+}
+
+/// Checks a ledger folder or a bundle. Damage is a finding in the report; an error means that
+/// checking could not start.
+pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
+    let source = Source::open(path)?;
+    // Listed before the chain is read, because a file appears only after its entry.
+    let mut present = source.present()?;
+    let mut reader = Reader::load(source, HostChain::strict(options.key))?;
+
+    let mut report = Report::of(&reader);
+    let marks = anchors::check(&reader.chain, &options.anchors, &mut report)?;
+    let listed = reader.sessions(&Filter {
+        session: options.session,
+        ..Filter::default()
+    });
+    report.sessions = sessions::check(&listed, &marks);
+    present.retain(|&id| {
+        reader.chain.listed(id).is_none() && options.session.is_none_or(|only| only == id)
+    });
+    report
+        .sessions
+        .extend(present.into_iter().map(|id| unlisted(&reader, id)));
+    report.omitted = reader
+        .chain
+        .sessions
+        .iter()
+        .map(|listed| listed.id)
+        .filter(|&id| !reader.source.offers(id))
+        .collect();
+
+    if report
+        .sessions
+        .iter()
+        .any(|session| session.state == State::Tampered)
+    {
+        excuse_newly_pruned(&mut reader, &mut report)?;
+    }
+    judge_pruning(&reader.chain, options.allow_pruned_before, &mut report);
+    state_limits(&reader.chain, options, &mut report);
+    report.conclude();
+    Ok(report)
+}
+
+fn unlisted(reader: &Reader, id: SessionId) -> SessionReport {
+    let reason = match reader.finding() {
+        Some(_) => "the intact part of the host chain does not name it",
+        None => {
+            "the host chain does not name it: it comes from another ledger, or the chain was cut"
+        }
+    };
+    let mut session = SessionReport::new(id, State::Tampered, None);
+    session.fail(Error::tampered(reason));
+    session
+}
+
+/// A file that a prune removed during the check is not missing.
+fn excuse_newly_pruned(reader: &mut Reader, report: &mut Report) -> Result<()> {
+    if reader.finding().is_none() {
+        reader.refresh()?;
+    }
+    for session in &mut report.sessions {
+        if reader
+            .chain
+            .listed(session.id)
+            .is_some_and(|listed| listed.pruned.is_some())
+        {
+            *session = SessionReport::new(session.id, State::Pruned, session.started);
+        }
+    }
+    Ok(())
+}
+
+/// Whoever holds the current key can prune, so the auditor must say which pruning was expected.
+/// A session's age comes from entries that were signed with earlier keys.
+fn judge_pruning(chain: &HostChain, allowed_before: Option<Timestamp>, report: &mut Report) {
+    for session in report
+        .sessions
+        .iter_mut()
+        .filter(|session| session.state == State::Pruned)
+    {
+        let Some(ended) = chain
+            .listed(session.id)
+            .and_then(|listed| listed.last_moment())
+        else {
+            continue;
+        };
+        session.ended = Some(ended);
+        if allowed_before.is_none_or(|limit| ended >= limit) {
+            session.unchecked = Some(format!(
+                "its events were deleted, and it ended at {ended:.0}"
+            ));
+        }
+    }
+}
+
+fn state_limits(chain: &HostChain, options: &VerifyOptions, report: &mut Report) {
+    let mut limits = Vec::new();
+    if options.anchors.is_empty() {
+        limits.push("No anchor was given, so a rollback of the whole ledger to an earlier state would not show.".into());
+    }
+    if !report.omitted.is_empty() {
+        limits.push(format!(
+            "The bundle leaves out {} of the host's sessions.",
+            report.omitted.len()
+        ));
+    }
+    if let Some(index) = chain
+        .links
+        .windows(2)
+        .position(|pair| pair[1].entry.micros < pair[0].entry.micros)
+    {
+        let [from, to] = [index, index + 1].map(|index| timestamp(chain.links[index].entry.micros));
+        limits.push(format!(
+            "The host's clock went back from {from} to {to}, at host entry {}.",
+            index + 1
+        ));
+    }
+    if chain
+        .links
+        .iter()
+        .any(|link| matches!(link.entry.fact, Fact::Unknown))
+    {
+        limits.push("Some host entries are from a later release. They are genuine, but were not understood.".into());
+    }
+    report.limits.extend(limits);
+}

@@ -1,0 +1,222 @@
+//! Adding to the host chain. The cost does not depend on how long the chain is.
+
+use std::path::Path;
+
+use ed25519_dalek::SigningKey;
+use redb::{Database, ReadableDatabase, ReadableTable};
+
+use super::Ledger;
+use super::keys::Ratchet;
+use crate::format::entry::{Entry, Fact};
+use crate::format::{VERSION, now};
+use crate::store::lock::Lock;
+use crate::store::{self, ENTRIES, Readable, UNENDED, contained, folder};
+use crate::{Error, Hash, PublicKey, Result, SessionId, key, read};
+
+/// The host chain, locked against other writers.
+pub struct Host<'a> {
+    ledger: &'a Ledger,
+    database: Database,
+    ratchet: Ratchet,
+    tip: Tip,
+    /// Last, so that the database is closed first.
+    _lock: Lock,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tip {
+    entries: u64,
+    hash: Hash,
+}
+
+impl Tip {
+    fn extend(&mut self, fact: Fact, key: &SigningKey, next: &SigningKey) -> (Entry, Vec<u8>) {
+        let entry = Entry {
+            index: self.entries,
+            previous: self.hash,
+            micros: now(),
+            next_key: PublicKey::of(next),
+            fact,
+        };
+        let signed = entry.sign(key);
+        *self = Self {
+            entries: self.entries.saturating_add(1),
+            hash: Hash::of(&signed),
+        };
+        (entry, signed)
+    }
+}
+
+/// Makes the keys and the first entry, or finishes the job for a process that was killed at it.
+pub fn create(ledger: &Ledger) -> Result<()> {
+    let Ledger { folder, keys } = ledger;
+    let _lock = Lock::take(&folder.host_lock())?;
+    if keys.public().exists() {
+        return Ok(());
+    }
+    let path = folder.host();
+    if !path.exists() {
+        let (first, next, note) = (key::generate()?, key::generate()?, key::generate()?);
+        keys.create(&next, &note)?;
+        let fact = Fact::Created {
+            version: VERSION,
+            first_key: PublicKey::of(&first),
+            note_key: PublicKey::of(&note),
+        };
+        let draft = path.with_added_extension("new");
+        commit(
+            &store::create(&draft)?,
+            &draft,
+            &[Tip::default().extend(fact, &first, &next)],
+        )?;
+        folder::rename(&draft, &path)?;
+    }
+    let first = Readable::open(&path).and_then(|file| file.rows(&[ENTRIES])?.get(0, 0));
+    let first_key = first
+        .and_then(|signed| first_key(signed.as_deref()))
+        .map_err(|error| with_remedy(ledger, error))?;
+    folder::install(&keys.public(), format!("{first_key}\n").as_bytes())
+}
+
+fn first_key(signed: Option<&[u8]>) -> Result<PublicKey> {
+    match signed.and_then(Entry::decode).map(|entry| entry.fact) {
+        Some(Fact::Created {
+            version: VERSION,
+            first_key,
+            ..
+        }) => Ok(first_key),
+        Some(Fact::Created { version, .. }) => Err(read::later_format(version)),
+        _ => Err(Error::tampered("the host chain has lost its first entry")),
+    }
+}
+
+/// A chain that cannot be continued is evidence, so it is never replaced unasked.
+fn with_remedy(ledger: &Ledger, error: Error) -> Error {
+    let Error::Tampered(finding) = error else {
+        return error;
+    };
+    Error::Stopped(format!(
+        "the ledger cannot be continued: {finding}\n\
+         `aixgate audit verify` shows what is left. To start a new ledger with a new key, move {} and {} elsewhere.",
+        ledger.folder.0.display(),
+        ledger.keys.0.display(),
+    ))
+}
+
+impl<'a> Host<'a> {
+    pub fn lock(ledger: &'a Ledger) -> Result<Self> {
+        Self::open(ledger, Lock::take(&ledger.folder.host_lock())?)
+            .map_err(|error| with_remedy(ledger, error))
+    }
+
+    fn open(ledger: &'a Ledger, lock: Lock) -> Result<Self> {
+        let path = ledger.folder.host();
+        if !path.is_file() {
+            return Err(Error::tampered(format!("{} is missing", path.display())));
+        }
+        let database = store::open(&path)?;
+        let (first, last) = contained("read", &path, || {
+            let entries = database.begin_read()?.open_table(ENTRIES)?;
+            let first = entries.get(0)?.map(|signed| signed.value().to_vec());
+            let last = entries.last()?.map(|(_, signed)| signed.value().to_vec());
+            Ok((first, last.unwrap_or_default()))
+        })?;
+        first_key(first.as_deref())?;
+        let entry = Entry::decode(&last)
+            .ok_or_else(|| Error::tampered("the last host entry is unreadable"))?;
+        Ok(Self {
+            ledger,
+            database,
+            ratchet: ledger.keys.ratchet_at(entry.next_key)?,
+            tip: Tip {
+                entries: entry.index.saturating_add(1),
+                hash: Hash::of(&last),
+            },
+            _lock: lock,
+        })
+    }
+
+    /// Adds an entry for each fact, all or none. Each has a key of its own.
+    pub fn append(&mut self, facts: &[Fact]) -> Result<()> {
+        if facts.is_empty() {
+            return Ok(());
+        }
+        let (mut tip, mut key) = (self.tip, self.ratchet.current.clone());
+        let mut entries = Vec::new();
+        for &fact in facts {
+            let next = key::generate()?;
+            entries.push(tip.extend(fact, &key, &next));
+            key = next;
+        }
+        let path = self.ledger.folder.host();
+        self.ratchet
+            .advance(key, || commit(&self.database, &path, &entries))
+            .map_err(|error| with_remedy(self.ledger, error))?;
+        self.tip = tip;
+        Ok(())
+    }
+
+    /// Pins what each dead session left, and clears away the files of runs that never began.
+    pub fn settle(&mut self) -> Result<()> {
+        let folder = &self.ledger.folder;
+        let is_dead = |id| !Lock::is_held(&folder.session_lock(id));
+        let (dead, alive): (Vec<_>, Vec<_>) = self
+            .unended()?
+            .into_iter()
+            .partition(|&(id, _)| is_dead(id));
+        let mut facts = Vec::new();
+        for (id, key) in dead {
+            if folder.staged(id).exists() && !folder.session(id).exists() {
+                folder::rename(&folder.staged(id), &folder.session(id))?;
+            }
+            facts.push(Fact::Abandoned(id, read::found_head(folder, id, key).ok()));
+        }
+        self.append(&facts)?;
+        for name in folder::names(&folder.running())? {
+            if folder::session_of(&name).is_some_and(|id| alive.iter().all(|&(live, _)| live != id))
+            {
+                folder::remove(&folder.running().join(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unended(&self) -> Result<Vec<(SessionId, PublicKey)>> {
+        let sessions = contained("read", &self.ledger.folder.host(), || {
+            let mut sessions = Vec::new();
+            for row in self.database.begin_read()?.open_table(UNENDED)?.iter()? {
+                if let Some(Fact::Opened(id, key)) =
+                    Entry::decode(row?.1.value()).map(|entry| entry.fact)
+                {
+                    sessions.push((id, key));
+                }
+            }
+            Ok(sessions)
+        });
+        sessions.map_err(|error| with_remedy(self.ledger, error))
+    }
+
+    pub fn is_unended(&self, id: SessionId) -> Result<bool> {
+        Ok(self.unended()?.iter().any(|&(unended, _)| unended == id))
+    }
+}
+
+fn commit(database: &Database, path: &Path, entries: &[(Entry, Vec<u8>)]) -> Result<()> {
+    contained("write", path, || {
+        let mut transaction = database.begin_write()?;
+        transaction.set_quick_repair(true);
+        {
+            let mut chain = transaction.open_table(ENTRIES)?;
+            let mut unended = transaction.open_table(UNENDED)?;
+            for (entry, signed) in entries {
+                chain.insert(entry.index, &signed[..])?;
+                match entry.fact {
+                    Fact::Opened(id, _) => unended.insert(&id.0[..], &signed[..])?,
+                    Fact::Closed(id, _) | Fact::Abandoned(id, _) => unended.remove(&id.0[..])?,
+                    _ => None,
+                };
+            }
+        }
+        Ok(transaction.commit()?)
+    })
+}

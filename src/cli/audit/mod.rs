@@ -1,0 +1,82 @@
+//! `aixgate audit`: reading, checking and keeping the ledger.
+
+mod bundle;
+mod head;
+mod key;
+mod prune;
+mod verify;
+mod when;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use aixgate_ledger::Ledger;
+use anyhow::{Result, bail};
+use clap::{Args, Subcommand};
+
+use super::failed;
+use crate::config::ConfigDir;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check that the ledger has not been changed (exit 0 intact, 1 tampered, 2 could not check)
+    Verify(verify::Verify),
+    /// Print the public key that an auditor needs
+    Key,
+    /// Print the ledger's signed head, to be kept elsewhere as an anchor
+    Head,
+    /// Write sessions and their proofs to one portable file
+    Bundle(bundle::Bundle),
+    /// Delete old sessions, and record that this was done
+    Prune(prune::Prune),
+}
+
+impl Command {
+    pub fn run(self) -> ExitCode {
+        let done = match self {
+            Self::Verify(verify) => return verify.run(),
+            Self::Key => key::run(),
+            Self::Head => head::run(),
+            Self::Bundle(bundle) => bundle.run(),
+            Self::Prune(prune) => prune.run(),
+        };
+        done.map_or_else(|error| failed(&error, 1), |()| ExitCode::SUCCESS)
+    }
+}
+
+/// Which ledgers a command reads.
+#[derive(Args)]
+struct LedgerArgs {
+    /// Read this ledger folder or bundle, in place of your own ledger
+    #[arg(long = "ledger", value_name = "PATH")]
+    named: Vec<PathBuf>,
+}
+
+impl LedgerArgs {
+    /// The named ledgers, or else the user's own, which may not exist yet.
+    fn paths(&self) -> Result<Vec<PathBuf>> {
+        if self.named.is_empty() {
+            return Ok(vec![ConfigDir::locate()?.path().join("ledger")]);
+        }
+        Ok(self.named.clone())
+    }
+
+    /// For commands that work on one ledger at a time.
+    fn path(&self) -> Result<PathBuf> {
+        match <[_; 1]>::try_from(self.paths()?) {
+            Ok([path]) => Ok(path),
+            Err(_) => bail!("this command takes one --ledger at a time"),
+        }
+    }
+}
+
+/// The user's own ledger, made if this is its first use.
+fn own_ledger(config: &ConfigDir) -> Result<Ledger> {
+    config.create()?;
+    Ok(Ledger::open(config.path())?)
+}
+
+/// "1 session", "2 sessions".
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,229 @@
+//! `aixgate audit verify`
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use aixgate_ledger::{
+    Anchor, Error, Finding, Ledger, PublicKey, Report, SessionReport, State, Verdict, VerifyOptions,
+};
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{LedgerArgs, count, when};
+use crate::cli::say;
+use crate::config::ConfigDir;
+use crate::text::printable;
+
+/// Room for some 100,000 anchors.
+const MAX_FILE: u64 = 32 << 20;
+
+#[derive(Args)]
+pub struct Verify {
+    /// Trust only the public key in this file, which `audit key` printed at enrolment
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Require the heads in this file, which `audit head` printed earlier. May be repeated
+    #[arg(long, value_name = "FILE")]
+    anchor: Vec<PathBuf>,
+    /// Accept that sessions which ended before this date were pruned
+    #[arg(long, value_name = "DATE", value_parser = when::parse)]
+    allow_pruned_before: Option<Timestamp>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    ledger: LedgerArgs,
+}
+
+/// Where the key that everything rests on came from.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum KeySource {
+    Given,
+    Machine,
+    Ledger,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    #[serde(flatten)]
+    report: Report,
+    key_source: KeySource,
+}
+
+impl Verify {
+    pub fn run(self) -> ExitCode {
+        let checked = match self.check() {
+            Ok(checked) => checked,
+            Err(error) => {
+                say(&format!("{error:#}"));
+                return ExitCode::from(2);
+            }
+        };
+        // The status is the answer, so output that nobody reads does not change it.
+        let unprinted = self
+            .print(&checked)
+            .err()
+            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        if let Some(error) = &unprinted {
+            say(&format!("cannot print the report: {error}"));
+        }
+        ExitCode::from(match checked.report.verdict {
+            Verdict::Tampered => 1,
+            Verdict::Intact if unprinted.is_none() => 0,
+            _ => 2,
+        })
+    }
+
+    fn check(&self) -> Result<Checked> {
+        let (key, key_source) = self.trusted_key()?;
+        let mut options = VerifyOptions {
+            key,
+            allow_pruned_before: self.allow_pruned_before,
+            ..VerifyOptions::default()
+        };
+        for path in &self.anchor {
+            options.anchors.extend(parse_file(path, Anchor::parse_all)?);
+        }
+        let mut report = match (
+            aixgate_ledger::verify(&self.ledger.path()?, &options),
+            key_source,
+        ) {
+            (Err(Error::NoLedger(path)), KeySource::Machine) => Report::of_removed(&path),
+            (report, _) => report?,
+        };
+        let origin = match key_source {
+            KeySource::Given => return Ok(Checked { report, key_source }),
+            KeySource::Machine => "the same machine as the ledger",
+            KeySource::Ledger => "the ledger itself, and so from the same machine",
+        };
+        report.limits.insert(
+            0,
+            format!("The key came from {origin}. Whoever could replace one could replace both: give the enrolled key with --key."),
+        );
+        Ok(Checked { report, key_source })
+    }
+
+    fn trusted_key(&self) -> Result<(Option<PublicKey>, KeySource)> {
+        if let Some(path) = &self.key {
+            return Ok((Some(parse_file(path, str::parse)?), KeySource::Given));
+        }
+        if self.ledger.named.is_empty()
+            && let Some(key) = Ledger::stored_key(ConfigDir::locate()?.path())?
+        {
+            return Ok((Some(key), KeySource::Machine));
+        }
+        Ok((None, KeySource::Ledger))
+    }
+
+    fn print(&self, checked: &Checked) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        if self.json {
+            serde_json::to_writer_pretty(&mut out, checked)?;
+            writeln!(out)?;
+        } else {
+            for line in lines(&checked.report) {
+                writeln!(out, "{}", printable(line))?;
+            }
+        }
+        out.flush()
+    }
+}
+
+fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Error>) -> Result<T> {
+    let mut text = String::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_string(&mut text));
+    let size = read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        size as u64 <= MAX_FILE,
+        "{} is over {} MiB",
+        path.display(),
+        MAX_FILE >> 20
+    );
+    parse(&text).with_context(|| path.display().to_string())
+}
+
+fn lines(report: &Report) -> Vec<String> {
+    let mut lines: Vec<_> = report.sessions.iter().map(session_line).collect();
+    if !lines.is_empty() {
+        lines.push(String::new());
+    }
+    lines.extend(report.findings.iter().map(Finding::to_string));
+    lines.push(summary(report));
+    if report.verdict != Verdict::Tampered {
+        let pruned =
+            |session: &SessionReport| session.state == State::Pruned && session.unchecked.is_some();
+        if report.sessions.iter().any(pruned) {
+            lines.push(
+                "If the pruning was expected, accept it with --allow-pruned-before DATE.".into(),
+            );
+        }
+        lines.extend(report.limits.iter().cloned());
+    }
+    lines
+}
+
+fn session_line(session: &SessionReport) -> String {
+    let mut events = count(session.events, "event");
+    if session.skipped > 0 {
+        events += &format!(", and {} allowed ones only counted", session.skipped);
+    }
+    let detail = match (&session.finding, &session.unchecked, session.state) {
+        (Some(finding), ..) => finding.in_own_session(),
+        (_, Some(reason), _) => format!("not checked: {reason}"),
+        (.., State::Pruned) => "its events were deleted, as allowed".into(),
+        (.., State::Sealed) => events,
+        (.., State::Abandoned) if session.pinned => {
+            format!("{events}; whether more followed is unproven")
+        }
+        _ => format!("{events}; no end is recorded, so its tail is unproven"),
+    };
+    let started = session
+        .started
+        .map(|time| format!("{time:.0}"))
+        .unwrap_or_default();
+    format!(
+        "{}  {started:20}  {:9}  {detail}",
+        session.id, session.state
+    )
+}
+
+fn summary(report: &Report) -> String {
+    let verdict = match report.verdict {
+        Verdict::Intact => "Intact",
+        Verdict::Tampered => "TAMPERED",
+        Verdict::Incomplete => "Not fully checked",
+    };
+    let mut parts = vec![count(report.sessions.len() as u64, "session")];
+    for state in [
+        State::Open,
+        State::Abandoned,
+        State::Pruned,
+        State::Tampered,
+    ] {
+        match report
+            .sessions
+            .iter()
+            .filter(|session| session.state == state)
+            .count()
+        {
+            0 => {}
+            number => parts.push(format!("{number} {state}")),
+        }
+    }
+    parts.push(
+        count(
+            report.sessions.iter().map(|session| session.events).sum(),
+            "event",
+        ) + " verified",
+    );
+    if report.anchors > 0 {
+        parts.push(count(report.anchors, "anchor") + " matched");
+    }
+    parts.extend(report.key.map(|key| format!("key {}", key.name())));
+    format!("{verdict}: {}.", parts.join(", "))
+}
