@@ -3,5 +3,8 @@
 pub mod cli;
 mod config;
 mod guard;
+pub mod policy;
 mod redact;
+pub mod resolve;
 mod text;
+mod yaml;

@@ -1,6 +1,7 @@
 //! The command line. Each command parses its flags, calls the library and prints.
 
 mod audit;
+mod profile;
 
 use std::process::ExitCode;
 
@@ -18,11 +19,15 @@ enum Command {
     /// Read, check and keep the record of what agents did
     #[command(subcommand)]
     Audit(audit::Command),
+    /// List the profiles, or show one
+    #[command(subcommand)]
+    Profile(profile::Command),
 }
 
 pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Audit(command) => command.run(),
+        Command::Profile(command) => profile::run(command),
     }
 }
 

@@ -1,10 +1,14 @@
 //! The config folder: settings, user profiles, trust records, keys and the ledger.
 
+mod trust;
+
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+
+pub use trust::{Pin, Trust};
 
 /// `${AIXGATE_CONFIG_DIR}`, by default `~/.aixgate`. It need not exist yet.
 #[derive(Debug, Clone)]

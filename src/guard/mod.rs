@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod git;
-mod git_config;
+pub mod git_config;
 mod level;
 mod pointer;
 mod read;

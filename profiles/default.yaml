@@ -1,0 +1,24 @@
+# For a command that no profile claims. docs/profiles/generic.md gives each rule's reason.
+profile: default
+extends: defaults/generic
+
+filesystem:
+  deny:
+    - path: '**/.env'
+      kind: file
+      except:
+        - '**/{node_modules,site-packages}/*/**'
+        - ${PROJECT}/**/vendor/*/*/**
+        - ${PROJECT_CACHE}/**
+        - ${SESSION_TMP}/**
+    - path: '**/.env.*'
+      kind: file
+      except:
+        - '**/.env.{example,sample,template,dist,defaults,schema}'
+        - '**/.env.*.{example,sample,template,dist}'
+        - '**/{node_modules,site-packages}/*/**'
+        - ${PROJECT}/**/vendor/*/*/**
+        - ${PROJECT_CACHE}/**
+        - ${SESSION_TMP}/**
+    - ~/.{aws,azure,kube,config/gcloud}/**
+    - '**/.aws/credentials'

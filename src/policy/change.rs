@@ -1,0 +1,82 @@
+//! Changes that a path's verdict alone does not settle: checked files, and what a rename carries.
+
+use std::path::Path;
+
+use super::files::Case;
+use super::{Access, Kind, List, PathRule, Policy, Rule};
+use crate::guard::{self, KeyRule};
+
+impl Policy {
+    /// Whether an entry may be carried along by the rename of a folder above it.
+    ///
+    /// One that is not writable at both ends must be under the very same restrictions at both. A
+    /// wholly protected one never moves, as it would run in its new place.
+    pub fn carry(&self, from: &Path, to: &Path, kind: Kind) -> Result<(), &Rule> {
+        let (from, to) = (self.case(from, kind), self.case(to, kind));
+        let (before, after) = (from.ruling(), to.ruling());
+        let refusal = match (before.access, after.access) {
+            (Access::Write, Access::Write) => return Ok(()),
+            (Access::Write, _) => return Err(after.write),
+            _ => before.write,
+        };
+        let restrictions = restrictions(&from);
+        let moves = |index: &u32| {
+            let rule = &self.spec.paths[*index as usize];
+            rule.list != List::Protect || rule.is_checked() && kind == Kind::File
+        };
+        let unchanged = before.access == after.access && restrictions == self::restrictions(&to);
+        match unchanged && !restrictions.is_empty() && restrictions.iter().all(moves) {
+            true => Ok(()),
+            false => Err(refusal),
+        }
+    }
+
+    /// Whether an [`Access::Checked`] file may go from `old` to `new`, where `None` is no file.
+    /// A refusal names keys, and never values.
+    pub fn check_change(
+        &self,
+        path: &Path,
+        old: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<(), String> {
+        let checks = self.checks(path);
+        if checks.is_empty() {
+            return Err("no rule says how this file may change".into());
+        }
+        let name = path.file_name().unwrap_or_default();
+        checks
+            .iter()
+            .try_for_each(|rule| match (&rule.entry.keys, &rule.entry.except_keys) {
+                (Some(keys), _) => guard::check_keys(name, &KeyRule::Only(keys.clone()), old, new),
+                (_, Some(keys)) => {
+                    guard::check_keys(name, &KeyRule::Except(keys.clone()), old, new)
+                }
+                _ => new.map_or(Ok(()), |new| guard::check_git_pointer(path, new)),
+            })
+    }
+
+    /// True for git's pointer files, which git writes directly. Others change by rename or link.
+    pub fn checked_in_place(&self, path: &Path) -> bool {
+        let checks = self.checks(path);
+        !checks.is_empty() && checks.iter().all(|rule| rule.entry.check.is_some())
+    }
+
+    /// In any letter case, since the caller does not say what kind of volume it is on.
+    fn checks(&self, path: &Path) -> Vec<&PathRule> {
+        let Ok(case) = self.folded_case(path, Kind::File) else {
+            return Vec::new();
+        };
+        let rules = restrictions(&case)
+            .into_iter()
+            .map(|index| &self.spec.paths[index as usize]);
+        rules.filter(|rule| rule.is_checked()).collect()
+    }
+}
+
+fn restrictions(case: &Case) -> Vec<u32> {
+    let restricting = case.matching().filter(|(_, rule)| !rule.list.grants());
+    let mut indexes: Vec<_> = restricting.map(|(index, _)| index).collect();
+    indexes.sort_unstable();
+    indexes.dedup();
+    indexes
+}

@@ -1,0 +1,85 @@
+//! The effective rules, for the ledger's header and for `profile show`.
+
+use serde_json::{Value, json};
+
+use super::{Entry, Layer, List, Policy, Rule};
+
+impl Policy {
+    /// Every rule with its source. Injected values are left out, as they may be secret.
+    pub fn describe(&self) -> Value {
+        let spec = &self.spec;
+        let mut rules = vec![cite(&spec.default.rule, Layer::Own)];
+        rules.extend(
+            spec.ceiling
+                .read
+                .iter()
+                .chain(&spec.ceiling.write)
+                .map(|rule| cite(rule, Layer::Ceiling)),
+        );
+        let mut paths: Vec<_> = spec
+            .paths
+            .iter()
+            .filter(|rule| rule.list > List::Reveal)
+            .collect();
+        paths.sort_by_key(|rule| std::cmp::Reverse(rule.list));
+        for rule in paths {
+            let mut cited = cite(&rule.rule, rule.layer);
+            if let (Ok(Value::Object(mut options)), Some(cited)) = (
+                Entry::serialize(&rule.entry, serde_json::value::Serializer),
+                cited.as_object_mut(),
+            ) {
+                options.shift_remove("path");
+                cited.extend(options);
+            }
+            rules.push(cited);
+        }
+        rules.push(cite(&spec.exec.default.rule, Layer::Own));
+        rules.extend(
+            spec.exec
+                .ceiling
+                .iter()
+                .map(|rule| cite(rule, Layer::Ceiling)),
+        );
+        rules.extend(
+            spec.exec
+                .rules
+                .iter()
+                .map(|rule| cite(&rule.rule, rule.layer)),
+        );
+        rules.extend(
+            spec.env
+                .rules
+                .iter()
+                .map(|rule| cite(&rule.rule, rule.layer)),
+        );
+        rules.extend(
+            spec.env
+                .inject
+                .values()
+                .map(|injected| cite(&injected.rule, injected.layer)),
+        );
+        let direct = self.direct.iter().map(|direct| {
+            let served: Vec<_> = direct.served.iter().map(|path| path.to_string_lossy()).collect();
+            json!({"path": direct.path.to_string_lossy(), "writable": direct.writable, "served": served})
+        });
+        json!({
+            "profile": spec.name,
+            "rules": rules,
+            "direct": direct.collect::<Vec<_>>(),
+            "sockets": spec.open_sockets.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "audit": {
+                "log": spec.audit.log.as_ref().map(|path| path.to_string_lossy()),
+                "on_deny": spec.audit.on_deny,
+                "on_allow": spec.audit.on_allow,
+            },
+        })
+    }
+}
+
+fn cite(rule: &Rule, layer: Layer) -> Value {
+    let mut cited = json!({"rule": rule.name(), "source": rule.source()});
+    if layer == Layer::Ceiling {
+        cited["managed"] = true.into();
+    }
+    cited
+}

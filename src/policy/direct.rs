@@ -1,0 +1,146 @@
+//! Which folders are mounted as they are, and which parts of them still need the view.
+
+use std::path::{Path, PathBuf};
+
+use super::{Access, Kind, Layer, List, PathRule, Pattern, Policy, Problem, Rule};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Direct {
+    /// Canonical, and it exists.
+    pub path: PathBuf,
+    pub writable: bool,
+    /// Existing folders below a read-only one, to be mounted from the view on top of it.
+    pub served: Vec<PathBuf>,
+    pub rule: Rule,
+}
+
+impl Policy {
+    /// `is_folder` says whether a path is canonical and names a folder. A folder that is left out
+    /// here stays readable through the view.
+    pub fn plan_direct(
+        &mut self,
+        record_all: bool,
+        is_folder: &dyn Fn(&Path) -> bool,
+    ) -> Result<(), Problem> {
+        let mut planned: Vec<Direct> = Vec::new();
+        for rule in self
+            .spec
+            .paths
+            .iter()
+            .filter(|rule| rule.list == List::Direct && rule.layer != Layer::Ceiling)
+        {
+            for path in rule
+                .patterns
+                .iter()
+                .map(Pattern::prefix)
+                .filter(|path| is_folder(path))
+            {
+                planned.extend(self.plan(path, &rule.rule, is_folder)?);
+            }
+        }
+        // The files in /sys are made up on each read, which a view cannot pass on.
+        planned.retain(|direct| !record_all || direct.writable || direct.path.starts_with("/sys"));
+        planned.sort_by(|a, b| a.path.cmp(&b.path));
+        self.direct.clear();
+        for direct in planned {
+            if self
+                .direct_over(&direct.path)
+                .is_none_or(|outer| outer.writable != direct.writable)
+            {
+                self.direct.push(direct);
+            }
+        }
+        Ok(())
+    }
+
+    /// The direct folder through which `path` is reached, if the view does not serve it.
+    pub fn direct_over(&self, path: &Path) -> Option<&Direct> {
+        let direct = self
+            .direct
+            .iter()
+            .rfind(|direct| path.starts_with(&direct.path))?;
+        (!direct.served.iter().any(|served| path.starts_with(served))).then_some(direct)
+    }
+
+    fn plan(
+        &self,
+        path: PathBuf,
+        rule: &Rule,
+        is_folder: &dyn Fn(&Path) -> bool,
+    ) -> Result<Option<Direct>, Problem> {
+        if path.parent().is_none() || path.starts_with("/proc") || path.starts_with("/dev") {
+            return Err(rule.problem("`/`, `/proc` and `/dev` cannot be direct"));
+        }
+        let access = self.judge(&path, Kind::Dir).access;
+        let ceiling = &self.spec.ceiling;
+        if access < Access::Read
+            || ceiling.read.is_some() && !self.covers(&path, 1, List::AllowRead)
+        {
+            return Ok(None);
+        }
+        let writable = access == Access::Write
+            && self.covers(&path, 0, List::AllowWrite)
+            && (ceiling.write.is_none() || self.covers(&path, 1, List::AllowWrite));
+        let mut served = Vec::new();
+        for other in &self.spec.paths {
+            let matters = match other.list {
+                List::Deny | List::Redact => true,
+                List::Protect => writable,
+                List::AllowWrite => !writable && other.layer != Layer::Ceiling,
+                _ => false,
+            };
+            for pattern in other
+                .patterns
+                .iter()
+                .filter(|pattern| matters && !pattern.floats() && pattern.may_reach(&path))
+            {
+                if writable {
+                    let cause = format!(
+                        "it cannot be enforced in {}, a writable direct folder",
+                        path.display()
+                    );
+                    return Err(other.rule.problem(format!(
+                        "{cause}; remove one of the two ({})",
+                        rule.source()
+                    )));
+                }
+                // A restricted entry must vanish from its folder, so the folder is served too.
+                let prefix = pattern.prefix();
+                let itself = usize::from(pattern.is_literal() && !other.list.grants());
+                match prefix
+                    .ancestors()
+                    .skip(itself)
+                    .find(|folder| is_folder(folder))
+                {
+                    Some(folder) if folder.starts_with(&path) && folder != path => {
+                        served.push(folder.to_owned())
+                    }
+                    _ => return Ok(None),
+                }
+            }
+        }
+        served.sort();
+        served.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok(Some(Direct {
+            path,
+            writable,
+            served,
+            rule: rule.clone(),
+        }))
+    }
+
+    /// Whether one grant of at least `list`, on one of `Layer::sides`, covers all of `folder`.
+    fn covers(&self, folder: &Path, side: usize, list: List) -> bool {
+        let whole = |rule: &PathRule| {
+            rule.patterns
+                .iter()
+                .any(|pattern| pattern.below && pattern.may_reach(folder))
+                && !rule.except.iter().any(|except| except.may_reach(folder))
+        };
+        let case = self.case(folder, Kind::Dir);
+        let mut rules = case.matching().map(|(_, rule)| rule);
+        rules.any(|rule| {
+            rule.list.grants() && rule.list >= list && rule.layer.sides()[side] && whole(rule)
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The environment that the command starts with.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use super::{Document, Layer, Matcher, Pattern, Policy, Problem, Rule, Vars};
+
+#[derive(Debug, Default)]
+pub struct EnvSpec {
+    pub rules: Vec<EnvRule>,
+    pub inject: BTreeMap<String, Injected>,
+    /// Whether the managed policy has a `pass_through` list.
+    bounded: bool,
+}
+
+#[derive(Debug)]
+pub struct EnvRule {
+    pub rule: Rule,
+    pub layer: Layer,
+    pub strips: bool,
+    pub patterns: Vec<Pattern>,
+}
+
+#[derive(Debug)]
+pub struct Injected {
+    pub rule: Rule,
+    pub layer: Layer,
+    pub value: OsString,
+}
+
+impl EnvSpec {
+    pub(super) fn add(
+        &mut self,
+        document: &Document,
+        layer: Layer,
+        vars: &Vars,
+    ) -> Result<(), Problem> {
+        let env = &document.file.env;
+        for (key, names) in [("pass_through", &env.pass_through), ("strip", &env.strip)] {
+            for (index, name) in names.iter().flatten().enumerate() {
+                let rule = Rule::new(
+                    &format!("env.{key}"),
+                    name,
+                    &document.source(&format!("/env/{key}/{index}")),
+                );
+                let patterns =
+                    Pattern::parse_name(name).map_err(|message| rule.problem(message))?;
+                self.rules.push(EnvRule {
+                    rule,
+                    layer,
+                    strips: key == "strip",
+                    patterns,
+                });
+            }
+        }
+        for (name, value) in &env.inject {
+            let rule = Rule::new(
+                "env.inject",
+                name,
+                &document.source(&format!("/env/inject/{name}")),
+            );
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                return Err(
+                    rule.problem("a name cannot be empty or hold `=`, and nothing can hold NUL")
+                );
+            }
+            if let Some(value) = vars
+                .expand(value)
+                .map_err(|message| rule.problem(message))?
+            {
+                self.inject
+                    .insert(name.clone(), Injected { rule, layer, value });
+            }
+        }
+        self.bounded |= layer == Layer::Ceiling && env.pass_through.is_some();
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Index(Matcher<usize>);
+
+impl Index {
+    pub(super) fn new(spec: &EnvSpec) -> Result<Self, globset::Error> {
+        let rules = spec.rules.iter().enumerate();
+        Matcher::new(
+            rules.flat_map(|(index, rule)| {
+                rule.patterns.iter().map(move |pattern| (pattern, index))
+            }),
+        )
+        .map(Self)
+    }
+}
+
+impl Policy {
+    /// What passes of the host's variables, then what is injected, in order of name.
+    pub fn environment(
+        &self,
+        host: impl Iterator<Item = (OsString, OsString)>,
+    ) -> Vec<(OsString, OsString)> {
+        let spec = &self.spec.env;
+        let rules = |name: &OsString| {
+            self.env
+                .0
+                .find(name)
+                .marks
+                .into_iter()
+                .map(|index| &spec.rules[index])
+        };
+        let passes = |name: &OsString| {
+            let listed = |side: usize| rules(name).any(|rule| rule.layer.sides()[side]);
+            // The matcher would read a name with a slash as a path.
+            !name.as_bytes().contains(&b'/')
+                && !rules(name).any(|rule| rule.strips)
+                && listed(0)
+                && (!spec.bounded || listed(1))
+        };
+        let mut environment: BTreeMap<_, _> = host.filter(|(name, _)| passes(name)).collect();
+        for (name, injected) in &spec.inject {
+            let name = OsString::from(name);
+            // Else `inject: {TOKEN: '${env:TOKEN}'}` would get past the managed policy.
+            let barred = injected.layer != Layer::Ceiling
+                && rules(&name).any(|rule| rule.strips && rule.layer == Layer::Ceiling);
+            if !barred {
+                environment.insert(name, injected.value.clone());
+            }
+        }
+        environment.insert("AIXGATE_ACTIVE".into(), "1".into());
+        environment.into_iter().collect()
+    }
+}

@@ -1,0 +1,329 @@
+//! The verdict on a path.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use super::matcher::Found;
+use super::pattern::fold;
+use super::{Layer, List, Matcher, PathRule, Policy, Rule};
+
+/// A missing path is judged as what is about to be made there, else as a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    File,
+    Dir,
+    Symlink,
+}
+
+/// From least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Access {
+    Hidden,
+    /// Only an ancestor of something allowed, or a symlink on the way to it.
+    Passage,
+    Stub,
+    Read,
+    /// Changes must pass [`Policy::check_change`].
+    Checked,
+    Write,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ruling<'p> {
+    pub access: Access,
+    /// What settles reading.
+    pub read: &'p Rule,
+    /// What settles writing.
+    pub write: &'p Rule,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Mark {
+    rule: u32,
+    except: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Index {
+    exact: Matcher<Mark>,
+    /// Only the patterns that take access away. `Err` holds if they cannot be compiled.
+    folded: OnceLock<Result<Matcher<Mark>, Rule>>,
+}
+
+impl Index {
+    pub(super) fn new(rules: &[PathRule]) -> Result<Self, globset::Error> {
+        Ok(Self {
+            exact: Matcher::new(marked(rules))?,
+            folded: OnceLock::new(),
+        })
+    }
+}
+
+fn marked(rules: &[PathRule]) -> impl Iterator<Item = (&super::Pattern, Mark)> {
+    (0..).zip(rules).flat_map(|(index, rule)| {
+        let mark = move |except| {
+            move |pattern| {
+                (
+                    pattern,
+                    Mark {
+                        rule: index,
+                        except,
+                    },
+                )
+            }
+        };
+        rule.patterns
+            .iter()
+            .map(mark(false))
+            .chain(rule.except.iter().map(mark(true)))
+    })
+}
+
+impl Policy {
+    /// `path` is canonical and absolute. The folders above it need no verdict of their own.
+    pub fn judge(&self, path: &Path, kind: Kind) -> Ruling<'_> {
+        self.case(path, kind).ruling()
+    }
+
+    /// As `judge`, on a case-folding volume: restrictions match in any letter case.
+    pub fn judge_folded(&self, path: &Path, kind: Kind) -> Ruling<'_> {
+        match self.folded_case(path, kind) {
+            Ok(case) => case.ruling(),
+            Err(rule) => both(Access::Hidden, rule),
+        }
+    }
+
+    pub(super) fn case(&self, path: &Path, kind: Kind) -> Case<'_> {
+        Case {
+            policy: self,
+            kind,
+            exact: self.files.exact.find(path),
+            folded: None,
+        }
+    }
+
+    pub(super) fn folded_case(&self, path: &Path, kind: Kind) -> Result<Case<'_>, &Rule> {
+        let rules = &self.spec.paths;
+        let folded = self.files.folded.get_or_init(|| {
+            let narrowing = marked(rules)
+                .filter(|(_, mark)| rules[mark.rule as usize].list.grants() == mark.except);
+            let folded: Vec<_> = narrowing
+                .map(|(pattern, mark)| (pattern.folded(), mark))
+                .collect();
+            Matcher::new(folded.iter().map(|(pattern, mark)| (pattern, *mark))).map_err(|_| {
+                Rule::new(
+                    "deny",
+                    "patterns that cannot be case-folded",
+                    super::Spec::OWN_SOURCE,
+                )
+            })
+        });
+        let folded = folded.as_ref()?.find(fold(path.as_os_str()));
+        Ok(Case {
+            folded: Some(folded),
+            ..self.case(path, kind)
+        })
+    }
+}
+
+/// One path, with the patterns that it met.
+pub(super) struct Case<'p> {
+    policy: &'p Policy,
+    kind: Kind,
+    exact: Found<'p, Mark>,
+    folded: Option<Found<'p, Mark>>,
+}
+
+fn both(access: Access, rule: &Rule) -> Ruling<'_> {
+    Ruling {
+        access,
+        read: rule,
+        write: rule,
+    }
+}
+
+impl<'p> Case<'p> {
+    pub(super) fn ruling(&self) -> Ruling<'p> {
+        // Of equals the later one is cited, which is the user's own before a built-in.
+        let restriction = self
+            .matching()
+            .filter(|(_, rule)| !rule.list.grants())
+            .max_by_key(|(index, rule)| (rule.list, !rule.is_checked(), *index));
+        let list = restriction.map(|(_, rule)| rule.list);
+        let granted = self.granted(list == Some(List::Redact));
+        let restricted = match restriction {
+            None => granted,
+            Some((_, rule)) if rule.list == List::Deny => {
+                let leads_on =
+                    granted.access > Access::Hidden && self.denials_have_exceptions_below();
+                both(
+                    if leads_on {
+                        Access::Passage
+                    } else {
+                        Access::Hidden
+                    },
+                    &rule.rule,
+                )
+            }
+            Some(_) if granted.access <= Access::Passage => granted,
+            Some((_, rule)) if rule.list == List::Redact => both(
+                if self.kind == Kind::Dir {
+                    Access::Read
+                } else {
+                    Access::Stub
+                },
+                &rule.rule,
+            ),
+            Some(_) if granted.access < Access::Write => granted,
+            Some((_, rule)) => {
+                let checked = rule.is_checked() && self.kind == Kind::File;
+                Ruling {
+                    access: if checked {
+                        Access::Checked
+                    } else {
+                        Access::Read
+                    },
+                    write: &rule.rule,
+                    ..granted
+                }
+            }
+        };
+        match (restricted.access, self.kind) {
+            (Access::Write, Kind::Symlink) => match self.forbids_symlink() {
+                Some(write) => Ruling {
+                    access: Access::Read,
+                    write,
+                    ..restricted
+                },
+                None => restricted,
+            },
+            _ => restricted,
+        }
+    }
+
+    /// The rules that cover the path, each with its index.
+    pub(super) fn matching(&self) -> impl Iterator<Item = (u32, &'p PathRule)> {
+        let marks = self.found().flat_map(|found| found.marks.iter().copied());
+        self.standing(marks)
+            .filter(|(_, rule)| rule.applies_to(self.kind))
+    }
+
+    fn found(&self) -> impl Iterator<Item = &Found<'p, Mark>> {
+        std::iter::once(&self.exact).chain(&self.folded)
+    }
+
+    /// The rules behind `marks`, less those that except this path.
+    fn standing(
+        &self,
+        marks: impl Iterator<Item = Mark>,
+    ) -> impl Iterator<Item = (u32, &'p PathRule)> {
+        let excepted = |rule| {
+            self.found()
+                .any(|found| found.marks.contains(&Mark { rule, except: true }))
+        };
+        marks
+            .filter(move |mark| !mark.except && !excepted(mark.rule))
+            .map(|mark| (mark.rule, &self.policy.spec.paths[mark.rule as usize]))
+    }
+
+    /// The verdict without the restrictions: the lesser of the user's grants and the ceiling's.
+    fn granted(&self, redacted: bool) -> Ruling<'p> {
+        let spec = &self.policy.spec;
+        let own = match self.grant(0, redacted) {
+            // A rule that the user wrote comes before `default`, even if it gives less.
+            Some((Access::Read, rule)) if rule.layer == Layer::Own && rule.list != List::Reveal => {
+                let write = if spec.default.allows {
+                    &rule.rule
+                } else {
+                    &spec.default.rule
+                };
+                Ruling {
+                    access: Access::Read,
+                    read: &rule.rule,
+                    write,
+                }
+            }
+            Some((Access::Write, rule)) => both(Access::Write, &rule.rule),
+            _ if spec.default.allows => both(Access::Write, &spec.default.rule),
+            Some((access, rule)) => Ruling {
+                access,
+                read: &rule.rule,
+                write: &spec.default.rule,
+            },
+            None => both(Access::Hidden, &spec.default.rule),
+        };
+        let (read, write) = (&spec.ceiling.read, &spec.ceiling.write);
+        if read.is_none() && write.is_none() {
+            return own;
+        }
+        let allowed = self
+            .grant(1, false)
+            .map_or(Access::Hidden, |(access, _)| access);
+        match (read, write) {
+            (Some(rule), _) if allowed < own.access.min(Access::Read) => both(allowed, rule),
+            (_, Some(write)) if allowed < own.access && own.access == Access::Write => Ruling {
+                access: Access::Read,
+                write,
+                ..own
+            },
+            _ => own,
+        }
+    }
+
+    /// The strongest grant on one of `Layer::sides`.
+    fn grant(&self, side: usize, redacted: bool) -> Option<(Access, &'p PathRule)> {
+        let counts = |(_, rule): &(u32, &PathRule)| rule.list.grants() && rule.layer.sides()[side];
+        let strongest = self
+            .matching()
+            .filter(counts)
+            .filter(|(_, rule)| redacted || rule.list != List::Reveal)
+            .max_by_key(|(index, rule)| (rule.list, rule.layer != Layer::Always, *index));
+        match strongest {
+            Some((_, rule)) if rule.list == List::AllowWrite => Some((Access::Write, rule)),
+            Some((_, rule)) if rule.list == List::Passage => Some((Access::Passage, rule)),
+            Some((_, rule)) => Some((Access::Read, rule)),
+            None if self.kind == Kind::Dir => {
+                // A grant of `kind: file` on a whole tree has matched already, and not applied.
+                let marks = self.exact.further().chain(self.exact.with_all_below());
+                self.standing(marks)
+                    .find(counts)
+                    .map(|(_, rule)| (Access::Passage, rule))
+            }
+            None => None,
+        }
+    }
+
+    fn denials_have_exceptions_below(&self) -> bool {
+        let has_exception = |rule| {
+            self.exact
+                .further()
+                .any(|mark| mark == Mark { rule, except: true })
+        };
+        let mut denials = self.matching().filter(|(_, rule)| rule.list == List::Deny);
+        self.kind == Kind::Dir
+            && denials.all(|(index, rule)| !rule.except.is_empty() && has_exception(index))
+    }
+
+    /// A symlink in place of a protected file's folder would send its readers elsewhere. One in
+    /// place of a granted path would send the grant elsewhere, at the next start.
+    fn forbids_symlink(&self) -> Option<&'p Rule> {
+        let further = self.found().flat_map(Found::further_by_name);
+        if let Some((_, rule)) = self
+            .standing(further)
+            .find(|(_, rule)| rule.list == List::Protect)
+        {
+            return Some(&rule.rule);
+        }
+        let writes = |(_, rule): &(u32, &PathRule)| {
+            rule.list == List::AllowWrite && rule.layer != Layer::Ceiling
+        };
+        let inherited = self.exact.marks[..self.exact.inherited].iter().copied();
+        if self.policy.spec.default.allows || self.standing(inherited).any(|rule| writes(&rule)) {
+            return None;
+        }
+        let mut grants = self.matching().filter(writes).map(|(_, rule)| rule);
+        grants
+            .find(|rule| rule.patterns.iter().any(super::Pattern::is_literal))
+            .map(|rule| &rule.rule)
+    }
+}

@@ -1,0 +1,120 @@
+//! What a policy says and what it decides. Nothing here reads a file, the clock or the environment.
+//!
+//! A [`Document`] is one parsed file. A [`Spec`] adds documents up, and [`Policy`] is a compiled spec.
+
+#![forbid(unsafe_code)]
+
+mod change;
+mod describe;
+mod direct;
+mod env;
+mod exec;
+mod files;
+mod matcher;
+mod pattern;
+mod rule;
+mod schema;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod vars;
+
+use std::path::{Path, PathBuf};
+
+pub use direct::Direct;
+pub use exec::{ExecNames, ExecRuling, Program};
+pub use files::{Access, Kind, Ruling};
+pub use matcher::Matcher;
+pub use pattern::{Pattern, Segment};
+pub use rule::{Layer, List, PathRule, Rule};
+pub use schema::{Document, Entry, Fallback, OnAllow, OnDeny};
+pub use spec::{Audit, Spec};
+pub use vars::Vars;
+
+/// Something wrong with a policy, and the `FILE:LINE` where it is.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {message}")]
+pub struct Problem {
+    pub place: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(place: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            place: place.into(),
+            message: message.into(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Policy {
+    spec: Spec,
+    files: files::Index,
+    exec: exec::Index,
+    env: env::Index,
+    direct: Vec<Direct>,
+}
+
+impl Policy {
+    /// It has no direct folders until `plan_direct`.
+    pub fn new(spec: Spec) -> Result<Self, Problem> {
+        let too_much = |error: globset::Error| {
+            Problem::new(
+                &spec.name,
+                format!("the patterns are too many or too intricate: {error}"),
+            )
+        };
+        Ok(Self {
+            files: files::Index::new(&spec.paths).map_err(too_much)?,
+            exec: exec::Index::new(&spec.exec).map_err(too_much)?,
+            env: env::Index::new(&spec.env).map_err(too_much)?,
+            direct: Vec::new(),
+            spec,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    pub fn audit(&self) -> &Audit {
+        &self.spec.audit
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// The folders to mount as they are, outer ones first.
+    pub fn direct(&self) -> &[Direct] {
+        &self.direct
+    }
+
+    /// The host's sockets to let through.
+    pub fn sockets(&self) -> &[PathBuf] {
+        &self.spec.open_sockets
+    }
+
+    /// Each allow rule's literal prefix, and whether it may be written. No access lies outside them.
+    pub fn grants(&self) -> Vec<(PathBuf, bool)> {
+        if self.spec.default.allows {
+            return vec![(Path::new("/").into(), true)];
+        }
+        let opens = |rule: &&PathRule| {
+            rule.list.grants() && rule.list != List::Passage && rule.layer != Layer::Ceiling
+        };
+        let mut grants = Vec::new();
+        for rule in self.spec.paths.iter().filter(opens) {
+            grants.extend(
+                rule.patterns
+                    .iter()
+                    .map(|pattern| (pattern.prefix(), rule.list == List::AllowWrite)),
+            );
+        }
+        grants.sort();
+        grants.dedup();
+        grants
+    }
+}

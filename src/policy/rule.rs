@@ -1,0 +1,231 @@
+//! Rules, as a verdict names them and as the engine holds them.
+
+use super::schema::{Entry, Errno, OnlyKind};
+use super::{Kind, Pattern, Problem, Segment, Vars};
+
+/// What a verdict cites.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rule {
+    name: String,
+    source: String,
+    errno: Option<i32>,
+}
+
+impl Rule {
+    pub fn new(list: &str, text: &str, source: &str) -> Self {
+        Self {
+            name: format!("{list}:{text}"),
+            source: source.to_owned(),
+            errno: None,
+        }
+    }
+
+    /// Such as `redact:**/.env` or `default:deny`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Such as `FILE:LINE` or `builtin:generic:12`.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The error that the rule asks its refusals to give.
+    pub fn errno(&self) -> Option<i32> {
+        self.errno
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.name.starts_with("default:") || self.name.starts_with("exec.default:")
+    }
+
+    pub fn problem(&self, message: impl std::fmt::Display) -> Problem {
+        Problem::new(&self.source, format!("`{}`: {message}", self.name))
+    }
+}
+
+/// On whose word a rule stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layer {
+    /// The user's policy.
+    Own,
+    /// A repository's restrictions, which nobody has vouched for.
+    Untrusted,
+    /// The managed policy. Its grants open nothing: they bound the user's.
+    Ceiling,
+    /// What the launched command has under any policy.
+    Always,
+}
+
+impl Layer {
+    /// Whether its grants count on the user's side, and on the ceiling's.
+    pub(super) fn sides(self) -> [bool; 2] {
+        [
+            matches!(self, Self::Own | Self::Always),
+            matches!(self, Self::Ceiling | Self::Always),
+        ]
+    }
+}
+
+/// From weakest to strongest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum List {
+    /// A symlink on the way to something allowed.
+    Passage,
+    /// The twin of an anchored `redact`, which shows its stub.
+    Reveal,
+    Socket,
+    AllowRead,
+    Direct,
+    AllowWrite,
+    Protect,
+    Redact,
+    Deny,
+}
+
+impl List {
+    pub fn grants(self) -> bool {
+        self <= Self::AllowWrite
+    }
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Passage => "link",
+            Self::Socket => "sockets.allow",
+            Self::AllowRead => "allow_read",
+            Self::Direct => "direct",
+            Self::AllowWrite => "allow_write",
+            Self::Protect => "protect",
+            Self::Redact | Self::Reveal => "redact",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct PathRule {
+    pub rule: Rule,
+    pub list: List,
+    pub layer: Layer,
+    pub entry: Entry,
+    /// The entry's alternatives, and the other names that symlinks give them.
+    pub patterns: Vec<Pattern>,
+    pub except: Vec<Pattern>,
+}
+
+impl PathRule {
+    pub fn parse(
+        list: List,
+        layer: Layer,
+        entry: &Entry,
+        source: &str,
+        vars: &Vars,
+    ) -> Result<Self, Problem> {
+        let mut parsed = Self::bare(list, layer, entry.clone(), source);
+        let rule = &parsed.rule;
+        check_options(list, entry).map_err(|message| rule.problem(message))?;
+        let parse = |glob: &str, narrows: bool| {
+            let mut patterns = Pattern::parse(glob, vars)?;
+            // A folder that is named stands for its content. In doubt, as with `dir/*`, a pattern
+            // that takes access away reaches deep, and one that gives access does not.
+            for pattern in &mut patterns {
+                let named = matches!(pattern.segments.last(), Some(Segment::Literal(_)));
+                pattern.below |= narrows || named;
+            }
+            Ok::<_, String>(patterns)
+        };
+        parsed.patterns = match parsed.is_for_files() {
+            true => Pattern::parse(&entry.path, vars),
+            false => parse(&entry.path, !list.grants()),
+        }
+        .map_err(|message| rule.problem(message))?;
+        for glob in entry.except.iter().flatten() {
+            let except = parse(glob, list.grants());
+            parsed.except.extend(
+                except.map_err(|message| rule.problem(format!("except `{glob}`: {message}")))?,
+            );
+        }
+        if matches!(list, List::Direct | List::Socket)
+            && !parsed.patterns.iter().all(Pattern::is_literal)
+        {
+            return Err(rule.problem("name the path in full, without wildcards"));
+        }
+        // Another errno could tell which hidden files exist.
+        if layer != Layer::Untrusted {
+            parsed.rule.errno = entry.errno.map(|errno| match errno {
+                Errno::Eacces => libc::EACCES,
+                Errno::Enoent => libc::ENOENT,
+                Errno::Eperm => libc::EPERM,
+                Errno::Erofs => libc::EROFS,
+            });
+        }
+        Ok(parsed)
+    }
+
+    /// A rule for a path that aixgate worked out, and for all below it.
+    pub fn literal(list: List, layer: Layer, path: &std::path::Path, source: &str) -> Self {
+        let mut rule = Self::bare(list, layer, Entry::glob(path.to_string_lossy()), source);
+        rule.patterns
+            .push(Pattern::literal(path, list != List::Passage));
+        rule
+    }
+
+    fn bare(list: List, layer: Layer, entry: Entry, source: &str) -> Self {
+        let rule = Rule::new(list.key(), &entry.path, source);
+        Self {
+            rule,
+            list,
+            layer,
+            entry,
+            patterns: Vec::new(),
+            except: Vec::new(),
+        }
+    }
+
+    /// Whether it lets a file change in ways that pass a check.
+    pub fn is_checked(&self) -> bool {
+        self.entry.keys.is_some() || self.entry.except_keys.is_some() || self.entry.check.is_some()
+    }
+
+    fn is_for_files(&self) -> bool {
+        self.entry.kind.is_some() || self.is_checked()
+    }
+
+    pub fn applies_to(&self, kind: Kind) -> bool {
+        if self.entry.kind == Some(OnlyKind::Symlink) || self.list == List::Passage {
+            return kind == Kind::Symlink;
+        }
+        kind != Kind::Dir || !self.is_for_files()
+    }
+}
+
+fn check_options(list: List, entry: &Entry) -> Result<(), String> {
+    let checks = [
+        entry.keys.is_some(),
+        entry.except_keys.is_some(),
+        entry.check.is_some(),
+    ];
+    match checks.iter().filter(|given| **given).count() {
+        0 => {}
+        1 if list == List::Protect => {}
+        1 => return Err("`keys`, `except_keys` and `check` belong to `protect` rules".into()),
+        _ => return Err("give only one of `keys`, `except_keys` and `check`".into()),
+    }
+    for key in entry.keys.iter().chain(&entry.except_keys).flatten() {
+        for level in key.split('.') {
+            if level.contains("**") {
+                return Err(format!(
+                    "key `{key}`: `*` is one level, and a key covers all below it; `**` has no meaning"
+                ));
+            }
+            globset::Glob::new(level).map_err(|error| format!("key `{key}`: {}", error.kind()))?;
+        }
+    }
+    if list == List::Direct && *entry != Entry::glob(&entry.path) {
+        return Err("a direct folder is mounted whole, and takes no options".into());
+    }
+    if list.grants() && entry.errno.is_some() {
+        return Err("`errno` belongs to `deny`, `redact` and `protect` rules".into());
+    }
+    Ok(())
+}

@@ -1,0 +1,294 @@
+//! A policy file as it is written.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+use super::Problem;
+use crate::yaml::{self, Lines};
+
+/// A parsed policy file that knows where each entry came from.
+#[derive(Debug)]
+pub struct Document {
+    pub file: PolicyFile,
+    /// A path, or `builtin:NAME`.
+    pub origin: String,
+    lines: Lines,
+}
+
+impl Document {
+    pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, Problem> {
+        let (file, lines) = yaml::parse(bytes)
+            .map_err(|error| Problem::new(format!("{origin}:{}", error.line), error.message))?;
+        Ok(Self {
+            file,
+            origin: origin.to_owned(),
+            lines,
+        })
+    }
+
+    /// `FILE:LINE` of the entry at `place`, such as `/filesystem/deny/0`.
+    pub fn source(&self, place: &str) -> String {
+        format!("{}:{}", self.origin, self.lines.of(place))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "keys such as `profile` and `filesystem`"
+)]
+pub struct PolicyFile {
+    pub profile: Option<String>,
+    pub extends: Option<String>,
+    pub default: Option<Fallback>,
+    #[serde(deserialize_with = "or_empty")]
+    pub filesystem: Filesystem,
+    #[serde(deserialize_with = "or_empty")]
+    pub exec: Exec,
+    #[serde(deserialize_with = "or_empty")]
+    pub env: Env,
+    #[serde(deserialize_with = "or_empty")]
+    pub sockets: Sockets,
+    pub network: Option<Network>,
+    #[serde(deserialize_with = "or_empty")]
+    pub audit: AuditSection,
+}
+
+impl PolicyFile {
+    /// Such a file is laid over the profile otherwise chosen, and needs no trust.
+    pub fn only_restricts(&self) -> bool {
+        // Taken apart in full, so that a new key cannot be forgotten here.
+        let Self {
+            profile: _,
+            extends,
+            default: None,
+            filesystem:
+                Filesystem {
+                    allow_read,
+                    allow_write,
+                    direct,
+                    protect: _,
+                    redact: _,
+                    deny: _,
+                },
+            exec:
+                Exec {
+                    default: None,
+                    allow: None,
+                    deny: _,
+                    deny_args: _,
+                },
+            env:
+                Env {
+                    pass_through: None,
+                    inject,
+                    strip: _,
+                },
+            sockets: Sockets { allow: None },
+            network: None,
+            audit:
+                AuditSection {
+                    log: None,
+                    on_deny: None,
+                    on_allow: None,
+                },
+        } = self
+        else {
+            return false;
+        };
+        matches!(extends.as_deref(), None | Some("auto"))
+            && allow_read.is_none()
+            && allow_write.is_none()
+            && direct.is_none()
+            && inject.is_empty()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fallback {
+    Deny,
+    Allow,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "keys such as `allow_read` and `deny`"
+)]
+pub struct Filesystem {
+    pub allow_read: Option<Vec<Entry>>,
+    pub allow_write: Option<Vec<Entry>>,
+    pub protect: Option<Vec<Entry>>,
+    pub redact: Option<Vec<Entry>>,
+    pub deny: Option<Vec<Entry>>,
+    pub direct: Option<Vec<Entry>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "keys such as `allow` and `deny`"
+)]
+pub struct Exec {
+    pub default: Option<Fallback>,
+    pub allow: Option<Vec<String>>,
+    pub deny: Option<Vec<String>>,
+    #[serde(deserialize_with = "or_empty")]
+    pub deny_args: BTreeMap<String, Option<Vec<String>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "keys such as `pass_through` and `inject`"
+)]
+pub struct Env {
+    pub pass_through: Option<Vec<String>>,
+    /// Read as text, so an unquoted `1.10` or `true` keeps its spelling.
+    #[serde(deserialize_with = "or_empty")]
+    pub inject: BTreeMap<String, String>,
+    pub strip: Option<Vec<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "the key `allow`")]
+pub struct Sockets {
+    pub allow: Option<Vec<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "the keys `allow` and `deny`"
+)]
+pub struct Network {
+    pub allow: Option<Vec<String>>,
+    pub deny: Option<Vec<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "keys such as `log` and `on_deny`"
+)]
+pub struct AuditSection {
+    pub log: Option<String>,
+    pub on_deny: Option<OnDeny>,
+    pub on_allow: Option<OnAllow>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnDeny {
+    #[default]
+    Log,
+    Prompt,
+    BlockSilently,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnAllow {
+    #[default]
+    Log,
+    None,
+}
+
+/// A file rule: a bare glob, or a mapping with `path`.
+#[derive(Debug, Default, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+pub struct Entry {
+    pub path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub except: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<OnlyKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errno: Option<Errno>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub except_keys: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<NamedCheck>,
+}
+
+impl Entry {
+    pub fn glob(path: impl Into<String>) -> Self {
+        Self {
+            path: path.into(),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnlyKind {
+    /// Anything but a folder.
+    File,
+    Symlink,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Errno {
+    Eacces,
+    Enoent,
+    Eperm,
+    Erofs,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NamedCheck {
+    GitPointer,
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(EntryVisitor)
+    }
+}
+
+struct EntryVisitor;
+
+impl<'de> Visitor<'de> for EntryVisitor {
+    type Value = Entry;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a pattern (in quotes if it looks like a number or starts with `[`), or a mapping with `path`")
+    }
+
+    fn visit_str<E: de::Error>(self, glob: &str) -> Result<Entry, E> {
+        Ok(Entry::glob(glob))
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Entry, E> {
+        Err(E::custom(
+            "the entry is empty; for the home folder write '~', in quotes",
+        ))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Entry, A::Error> {
+        Entry::deserialize(MapAccessDeserializer::new(map))
+    }
+}
+
+/// A section with nothing under it is YAML's null.
+fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    section: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(section)?.unwrap_or_default())
+}

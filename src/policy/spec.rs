@@ -1,0 +1,219 @@
+//! The rules of all the files in force, added up.
+
+use std::path::PathBuf;
+
+use super::env::EnvSpec;
+use super::exec::ExecSpec;
+use super::schema::{Filesystem, Network};
+use super::{
+    Document, Entry, Fallback, Layer, List, OnAllow, OnDeny, PathRule, Pattern, Problem, Rule, Vars,
+};
+
+/// Counted with braces written out.
+const MAX_PATTERNS: usize = 20_000;
+
+#[derive(Debug)]
+pub struct Spec {
+    pub name: String,
+    pub default: Otherwise,
+    pub paths: Vec<PathRule>,
+    pub ceiling: Ceiling,
+    pub exec: ExecSpec,
+    pub env: EnvSpec,
+    pub audit: Audit,
+    /// Where `audit.on_deny` was set.
+    pub on_deny_source: Option<String>,
+    /// Where each `network` section with a list begins.
+    pub network: Vec<String>,
+    /// The allowed sockets that exist, by canonical path.
+    pub open_sockets: Vec<PathBuf>,
+    patterns: usize,
+}
+
+/// What holds where no rule matches.
+#[derive(Debug)]
+pub struct Otherwise {
+    pub allows: bool,
+    pub rule: Rule,
+}
+
+impl Otherwise {
+    pub(super) fn new(key: &str, fallback: Fallback, source: &str) -> Self {
+        let allows = fallback == Fallback::Allow;
+        Self {
+            allows,
+            rule: Rule::new(key, if allows { "allow" } else { "deny" }, source),
+        }
+    }
+}
+
+/// The kinds of access that the managed policy bounds, each with the rule that refuses the rest.
+#[derive(Debug, Default)]
+pub struct Ceiling {
+    pub read: Option<Rule>,
+    pub write: Option<Rule>,
+    pub sockets: bool,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Audit {
+    pub log: Option<PathBuf>,
+    pub on_deny: OnDeny,
+    pub on_allow: OnAllow,
+}
+
+impl Spec {
+    /// The source of rules that no file holds.
+    pub const OWN_SOURCE: &str = "builtin:aixgate";
+
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            default: Otherwise::new("default", Fallback::Deny, Self::OWN_SOURCE),
+            paths: Vec::new(),
+            ceiling: Ceiling::default(),
+            exec: ExecSpec::default(),
+            env: EnvSpec::default(),
+            audit: Audit::default(),
+            on_deny_source: None,
+            network: Vec::new(),
+            open_sockets: Vec::new(),
+            patterns: 0,
+        }
+    }
+
+    /// Lists add up and later settings win, so a file goes after the one it extends, and the
+    /// managed policy last.
+    pub fn add(&mut self, document: &Document, layer: Layer, vars: &Vars) -> Result<(), Problem> {
+        let file = &document.file;
+        let Filesystem {
+            allow_read,
+            allow_write,
+            protect,
+            redact,
+            deny,
+            direct,
+        } = &file.filesystem;
+        let lists = [
+            (List::AllowRead, allow_read),
+            (List::AllowWrite, allow_write),
+            (List::Direct, direct),
+            (List::Protect, protect),
+            (List::Redact, redact),
+            (List::Deny, deny),
+        ];
+        for (list, entries) in lists {
+            for (index, entry) in entries.iter().flatten().enumerate() {
+                let source = document.source(&format!("/filesystem/{}/{index}", list.key()));
+                self.add_path(PathRule::parse(list, layer, entry, &source, vars)?)?;
+            }
+        }
+        for (index, path) in file.sockets.allow.iter().flatten().enumerate() {
+            let source = document.source(&format!("/sockets/allow/{index}"));
+            self.add_path(PathRule::parse(
+                List::Socket,
+                layer,
+                &Entry::glob(path),
+                &source,
+                vars,
+            )?)?;
+        }
+        match (layer, file.default) {
+            (Layer::Own, Some(fallback)) => {
+                self.default = Otherwise::new("default", fallback, &document.source("/default"))
+            }
+            (Layer::Ceiling, _) => self.add_ceiling(document),
+            _ => {}
+        }
+        if let Some(Network { allow: Some(_), .. } | Network { deny: Some(_), .. }) = file.network {
+            self.network.push(document.source("/network"));
+        }
+        self.exec.add(document, layer, vars)?;
+        self.env.add(document, layer, vars)?;
+        self.add_audit(document, vars)
+    }
+
+    pub fn add_path(&mut self, rule: PathRule) -> Result<(), Problem> {
+        self.patterns += rule.patterns.len() + rule.except.len();
+        if self.patterns > MAX_PATTERNS {
+            return Err(rule.rule.problem(format!(
+                "the policy is past the limit of {MAX_PATTERNS} patterns"
+            )));
+        }
+        if rule.list == List::Redact && rule.layer == Layer::Own {
+            let anchored: Vec<Pattern> = rule
+                .patterns
+                .iter()
+                .filter(|pattern| !pattern.floats())
+                .cloned()
+                .collect();
+            if !anchored.is_empty() {
+                self.paths.push(PathRule {
+                    list: List::Reveal,
+                    patterns: anchored,
+                    ..rule.clone()
+                });
+            }
+        }
+        self.paths.push(rule);
+        Ok(())
+    }
+
+    /// An allow list bounds its own kind of access, and `default: deny` bounds both.
+    fn add_ceiling(&mut self, document: &Document) {
+        let file = &document.file;
+        let bound = |rule: &mut Option<Rule>, key: &str, listed: bool| {
+            let place = if listed {
+                format!("/filesystem/{key}")
+            } else {
+                "/default".into()
+            };
+            if file.default == Some(Fallback::Allow) {
+                *rule = None;
+            } else if listed || file.default.is_some() {
+                *rule = Some(Rule::new("managed", key, &document.source(&place)));
+            }
+        };
+        bound(
+            &mut self.ceiling.read,
+            "allow_read",
+            file.filesystem.allow_read.is_some(),
+        );
+        bound(
+            &mut self.ceiling.write,
+            "allow_write",
+            file.filesystem.allow_write.is_some(),
+        );
+        self.ceiling.sockets |= file.sockets.allow.is_some();
+    }
+
+    fn add_audit(&mut self, document: &Document, vars: &Vars) -> Result<(), Problem> {
+        let audit = &document.file.audit;
+        if let Some(log) = &audit.log {
+            let problem = |message: &str| {
+                Problem::new(
+                    document.source("/audit/log"),
+                    format!("`audit.log`: {message}"),
+                )
+            };
+            self.audit.log = match Pattern::parse(log, vars)
+                .map_err(|message| problem(&message))?
+                .as_slice()
+            {
+                [file] if file.is_literal() && !file.below => Some(file.prefix()),
+                [] => {
+                    return Err(problem(
+                        "it needs a project or a variable that this run lacks; give an absolute path",
+                    ));
+                }
+                _ => return Err(problem("name one file, without wildcards")),
+            };
+        }
+        if let Some(on_deny) = audit.on_deny {
+            self.audit.on_deny = on_deny;
+            self.on_deny_source = Some(document.source("/audit/on_deny"));
+        }
+        self.audit.on_allow = audit.on_allow.unwrap_or(self.audit.on_allow);
+        Ok(())
+    }
+}

@@ -1,0 +1,293 @@
+//! From the chosen files to the policy that is enforced on this machine.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::choose::{Chosen, MANAGED_POLICY};
+use super::links::{Disk, Reach};
+use super::{Launch, POLICY_FILE, Place, Selection, git, package, prepare};
+use crate::config::ConfigDir;
+use crate::policy::{
+    Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Rule, Segment, Spec,
+    Vars,
+};
+
+/// What comes with an allowed ssh agent, so that one line lets git sign and push.
+const WITH_SSH_AGENT: &str = "
+filesystem: {allow_read: ['~/.ssh/{*.pub,config,known_hosts,allowed_signers}']}
+env: {pass_through: [SSH_AUTH_SOCK]}";
+
+pub fn build(
+    config: &ConfigDir,
+    selection: &Selection,
+    place: &Place,
+    chosen: &Chosen,
+    launch: Option<&Launch>,
+    warnings: &mut Vec<String>,
+) -> Result<Policy> {
+    let vars = &place.vars;
+    let disk = Disk::default();
+    let mut spec = Spec::new(&chosen.name);
+    for (link, layer) in &chosen.files {
+        spec.add(&link.document, *layer, vars)?;
+    }
+    for (list, flag, globs) in [
+        (List::AllowRead, "--allow-read", &selection.allow_read),
+        (List::AllowWrite, "--allow-write", &selection.allow_write),
+    ] {
+        for glob in globs {
+            spec.add_path(PathRule::parse(
+                list,
+                Layer::Own,
+                &Entry::glob(glob),
+                flag,
+                vars,
+            )?)?;
+        }
+    }
+    if let Some(launch) = launch {
+        spec.add_path(PathRule::literal(
+            List::AllowWrite,
+            Layer::Always,
+            launch.scratch,
+            "builtin:session",
+        ))?;
+    }
+    let reach = Reach::new(config, vars.project.as_deref(), &spec, &disk)?;
+    if let Some(launch) = launch {
+        package::grant(&mut spec, launch.program, vars, &disk, &reach)?;
+    }
+    open_sockets(&mut spec, vars, &disk, &reach)?;
+    git::add_rules(&mut spec, place, &disk, &reach, warnings)?;
+    add_invariants(&mut spec, config, chosen, vars)?;
+    let unfollowed = follow_links(&mut spec, vars, &disk, &reach)?;
+    let mut policy = Policy::new(spec)?;
+    for (rule, link, end) in unfollowed {
+        if policy.judge(&end, Kind::Dir).access <= Access::Passage {
+            warnings.push(format!(
+                "{} ({}) does not follow the symlink {}, since an agent could have made it; if it is yours, allow {} itself",
+                rule.name(), rule.source(), link.display(), end.display()
+            ));
+        }
+    }
+    if launch.is_some() {
+        prepare::folders(config, &policy, vars, warnings)?;
+    }
+    policy.plan_direct(selection.record_all, &is_real_folder)?;
+    Ok(policy)
+}
+
+pub fn is_real_folder(path: &Path) -> bool {
+    path.is_dir() && path.ancestors().all(|part| !part.is_symlink())
+}
+
+/// What no policy can give away.
+fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &Vars) -> Result<()> {
+    let usual_config = vars.home.as_ref().map(|home| home.join(".aixgate"));
+    let hidden: BTreeSet<_> = [
+        Some(config.path().to_owned()),
+        usual_config,
+        spec.audit.log.clone(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let mut fixed: BTreeSet<_> = chosen
+        .files
+        .iter()
+        .filter_map(|(link, _)| link.path.clone())
+        .collect();
+    fixed.extend(std::env::current_exe());
+    fixed.extend(Path::new(MANAGED_POLICY).parent().map(Path::to_owned));
+    fixed.extend(
+        vars.project
+            .as_ref()
+            .map(|project| project.join(POLICY_FILE)),
+    );
+    let next_time = Entry {
+        except: Some(vec![
+            "${SESSION_TMP}/**".into(),
+            "${PROJECT_CACHE}/**".into(),
+            "${PROJECT}/**/node_modules/*/**".into(),
+        ]),
+        ..Entry::glob(format!("**/{POLICY_FILE}"))
+    };
+    for (list, paths) in [(List::Deny, hidden), (List::Protect, fixed)] {
+        for path in paths {
+            // `--policy ../p.yaml` is no canonical name, even without a symlink.
+            let path = if path.iter().any(|name| name == "..") {
+                super::real_path(&path)
+            } else {
+                path
+            };
+            spec.add_path(PathRule::literal(
+                list,
+                Layer::Always,
+                &path,
+                Spec::OWN_SOURCE,
+            ))?;
+        }
+    }
+    Ok(spec.add_path(PathRule::parse(
+        List::Protect,
+        Layer::Always,
+        &next_time,
+        Spec::OWN_SOURCE,
+        vars,
+    )?)?)
+}
+
+fn open_sockets(spec: &mut Spec, vars: &Vars, disk: &Disk, reach: &Reach) -> Result<()> {
+    let listed = |managed: bool| -> BTreeSet<PathBuf> {
+        let rules = spec
+            .paths
+            .iter()
+            .filter(|rule| rule.list == List::Socket && (rule.layer == Layer::Ceiling) == managed);
+        let trails = rules
+            .flat_map(|rule| &rule.patterns)
+            .map(|pattern| disk.follow(&pattern.prefix()));
+        trails
+            .filter(|trail| reach.planted(trail).is_none())
+            .map(|trail| trail.end)
+            .collect()
+    };
+    let (mut sockets, ceiling) = (listed(false), listed(true));
+    sockets.retain(|path| !spec.ceiling.sockets || ceiling.contains(path));
+    sockets.retain(|path| {
+        path.symlink_metadata()
+            .is_ok_and(|found| found.file_type().is_socket())
+    });
+    // A grant of anything else would make `sockets.allow` a second `allow_read`.
+    for rule in spec
+        .paths
+        .iter_mut()
+        .filter(|rule| rule.list == List::Socket)
+    {
+        rule.patterns
+            .retain(|pattern| sockets.contains(&disk.follow(&pattern.prefix()).end));
+    }
+    let ssh_agent = vars
+        .in_pattern("env:SSH_AUTH_SOCK")
+        .ok()
+        .flatten()
+        .map(|path| disk.follow(path.as_ref()).end);
+    if ssh_agent.is_some_and(|path| sockets.contains(&path)) {
+        spec.add(
+            &Document::parse("builtin:ssh-agent", WITH_SSH_AGENT.trim_start().as_bytes())?,
+            Layer::Own,
+            vars,
+        )?;
+    }
+    spec.open_sockets = sockets.into_iter().collect();
+    Ok(())
+}
+
+/// Gives each rule the names that symlinks give its paths. Returns each grant that stopped at a
+/// symlink, with the symlink and where it leads.
+fn follow_links(
+    spec: &mut Spec,
+    vars: &Vars,
+    disk: &Disk,
+    reach: &Reach,
+) -> Result<Vec<(Rule, PathBuf, PathBuf)>> {
+    let mut unfollowed = Vec::new();
+    let mut passages = BTreeSet::new();
+    for rule in &mut spec.paths {
+        let grants = rule.list.grants();
+        let (opening, closing) = if grants {
+            (&mut rule.patterns, &mut rule.except)
+        } else {
+            (&mut rule.except, &mut rule.patterns)
+        };
+        // The whole tree cannot be searched for symlinks, but the project's top can.
+        let at_top = closing
+            .iter()
+            .filter(|pattern| pattern.floats())
+            .filter_map(|pattern| {
+                Some(pattern.moved(vars.project.as_ref()?, &pattern.segments[1..]))
+            });
+        let anchored: Vec<Pattern> = closing
+            .iter()
+            .filter(|pattern| !pattern.floats())
+            .cloned()
+            .chain(at_top)
+            .collect();
+        let excepted = |link: &PathBuf| {
+            opening
+                .iter()
+                .any(|pattern| !grants && names(pattern, link))
+        };
+        let aliases = anchored
+            .iter()
+            .flat_map(|pattern| disk.aliases(pattern, !grants));
+        closing.extend(
+            aliases
+                .filter(|(_, trail)| !trail.links.last().is_some_and(excepted))
+                .map(|(alias, _)| alias),
+        );
+        if rule.list == List::Passage {
+            continue;
+        }
+        for (alias, trail) in opening
+            .clone()
+            .iter()
+            .flat_map(|pattern| disk.aliases(pattern, grants))
+        {
+            match reach.planted(&trail) {
+                Some(link) if grants => {
+                    unfollowed.push((rule.rule.clone(), link.to_owned(), trail.end.clone()))
+                }
+                Some(_) => {}
+                None => {
+                    opening.push(alias);
+                    passages.extend(
+                        trail
+                            .links
+                            .into_iter()
+                            .filter(|_| grants && rule.layer != Layer::Ceiling),
+                    );
+                }
+            }
+        }
+    }
+    // Programs find their way by these spellings, whichever ones the rules use.
+    for name in ["HOME", "PWD", "TMPDIR"] {
+        passages.extend(
+            vars.env
+                .get(std::ffi::OsStr::new(name))
+                .into_iter()
+                .flat_map(|path| disk.follow(path.as_ref()).links),
+        );
+    }
+    for link in passages {
+        spec.add_path(PathRule::literal(
+            List::Passage,
+            Layer::Always,
+            &link,
+            Spec::OWN_SOURCE,
+        ))?;
+    }
+    for rule in spec.exec.rules.iter_mut().filter(|rule| rule.by_path) {
+        let aliases: Vec<_> = rule
+            .patterns
+            .iter()
+            .flat_map(|pattern| disk.aliases(pattern, true))
+            .collect();
+        let counts = |trail: &_| !rule.allows() || reach.planted(trail).is_none();
+        let aliases: Vec<_> = aliases
+            .into_iter()
+            .filter(|(_, trail)| counts(trail))
+            .map(|(alias, _)| alias)
+            .collect();
+        rule.patterns.extend(aliases);
+    }
+    Ok(unfollowed)
+}
+
+/// Whether a floating exception, such as `**/.env.example`, spells out this symlink's name.
+fn names(except: &Pattern, link: &Path) -> bool {
+    matches!(except.segments.as_slice(), [Segment::AnyDepth, Segment::Literal(name)] if Some(name.as_os_str()) == link.file_name())
+}

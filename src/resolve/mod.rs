@@ -1,0 +1,121 @@
+//! Choosing and building the policy for a run. This is where the machine is looked at.
+
+#![forbid(unsafe_code)]
+
+mod build;
+mod chain;
+mod choose;
+mod git;
+mod links;
+mod package;
+mod place;
+mod prepare;
+pub mod profiles;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::ConfigDir;
+use crate::policy::{Access, Kind, OnDeny, Policy};
+pub use chain::Chain;
+pub use links::real_path;
+pub use place::{POLICY_FILE, Place};
+
+/// What the command line says about the policy.
+#[derive(Debug, Default, Clone)]
+pub struct Selection {
+    pub profile: Option<String>,
+    pub policy: Option<PathBuf>,
+    pub project: Option<PathBuf>,
+    pub allow_read: Vec<String>,
+    pub allow_write: Vec<String>,
+    pub record_all: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Launch<'a> {
+    /// The command as it was typed.
+    pub name: &'a OsStr,
+    /// Absolute, as found on PATH, with its symlinks not yet followed.
+    pub program: &'a Path,
+    /// The session's own temporary folder, canonical.
+    pub scratch: &'a Path,
+}
+
+#[derive(Debug)]
+pub struct Resolved {
+    pub policy: Policy,
+    pub project: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+/// With a launch, this may ask about trust at the terminal, and makes the granted state and cache
+/// folders that are missing. Without one it changes nothing.
+pub fn resolve(
+    config: &ConfigDir,
+    selection: &Selection,
+    launch: Option<&Launch>,
+) -> Result<Resolved> {
+    let mut place = Place::find(config, selection, launch.map(|launch| launch.scratch))?;
+    let mut warnings = std::mem::take(&mut place.warnings);
+    let chosen = choose::choose(config, selection, &place, launch, &mut warnings)?;
+    let policy = build::build(config, selection, &place, &chosen, launch, &mut warnings)?;
+    let spec = policy.spec();
+    if let (Some(source), Some(_)) = (spec.network.first(), launch) {
+        anyhow::bail!(
+            "{source}: this version cannot enforce `network`; remove the section to run with an open network"
+        );
+    }
+    if let (Some(source), OnDeny::Prompt, Some(_)) =
+        (&spec.on_deny_source, spec.audit.on_deny, launch)
+    {
+        warnings.push(format!(
+            "{source}: this version cannot ask, so `on_deny: prompt` denies without asking"
+        ));
+    }
+    warnings.extend(out_of_reach(&policy, &place));
+    Ok(Resolved {
+        policy,
+        project: place.vars.project,
+        warnings,
+    })
+}
+
+/// A profile as it would stand here, whatever policy file the repository has.
+pub fn profile(config: &ConfigDir, name: &str) -> Result<Policy> {
+    let selection = Selection {
+        profile: Some(name.to_owned()),
+        ..Selection::default()
+    };
+    let place = Place {
+        policy_file: None,
+        ..Place::find(config, &selection, None)?
+    };
+    let chosen = choose::choose(config, &selection, &place, None, &mut Vec::new())?;
+    build::build(config, &selection, &place, &chosen, None, &mut Vec::new())
+}
+
+/// The two mistakes that would otherwise show only as "No such file or directory".
+fn out_of_reach(policy: &Policy, place: &Place) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if policy.judge(Path::new("/usr/lib"), Kind::Dir).access == Access::Hidden {
+        warnings.push(
+            "the policy does not allow /usr/lib, which most programs need; add `extends: auto`"
+                .into(),
+        );
+    }
+    if let Some(project) = &place.vars.project {
+        let ruling = policy.judge(project, Kind::Dir);
+        if ruling.access == Access::Hidden {
+            let (project, rule) = (project.display(), ruling.read);
+            warnings.push(format!(
+                "the project {project} is hidden by {} ({})",
+                rule.name(),
+                rule.source()
+            ));
+        }
+    }
+    warnings
+}
