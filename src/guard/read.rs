@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use super::{shown, unreadable};
 use crate::redact::document::ini::{self, Dialect, Line};
-use crate::redact::document::{self, Format, Node, json, toml};
+use crate::redact::document::{self, Format, Node, json, toml, yaml};
 
 /// `~/.claude.json` grows to tens of megabytes.
 const MAX_JSON: usize = 64 << 20;
@@ -61,7 +61,8 @@ fn read(format: Option<Format>, content: &[u8], json_comments: bool) -> Result<N
         Some(Format::Json) => json::parse_strict(text)?,
         Some(Format::Toml) => toml::parse(text)?,
         Some(Format::Ini(dialect)) => ini_tree(text, dialect)?,
-        Some(Format::Yaml | Format::Dotenv) | None => {
+        Some(Format::Yaml) => yaml::parse(text)?,
+        Some(Format::Dotenv) | None => {
             return Err(
                 "its name is not that of a git config, JSON, TOML, YAML or INI file".into(),
             );

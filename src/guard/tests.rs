@@ -194,6 +194,23 @@ fn toml_is_judged_by_meaning_not_spelling() {
 }
 
 #[test]
+fn yaml_cannot_set_a_key_indirectly() {
+    judge(
+        ".aider.conf.yml",
+        &only(&["lint-cmd"]),
+        "model: a",
+        &[
+            ("---\r\n{model: b, lint-cmd: []}", ""),
+            ("a: &k lint-cmd\n*k : evil", "lint-cmd"),
+            ("a: &m {lint-cmd: evil}\n<<: *m", "<<.lint-cmd"),
+            ("lint-cmd: evil\nlint-cmd: []", "line 2"),
+            ("!tag {lint-cmd: evil}", "tag"),
+            ("model: a\n---\nlint-cmd: evil", "YAML"),
+        ],
+    );
+}
+
+#[test]
 fn ini_is_judged_by_every_reading() {
     judge(
         ".npmrc",
@@ -225,6 +242,8 @@ fn what_cannot_be_read_is_refused() {
     judge("notes.txt", &rule, "", &[("b", "its name")]);
     judge("a.json", &rule, "{", &[("{}", "present content")]);
     judge("a.json", &only(&["[a"]), "", &[("{}", "rule")]);
+    let nested = "[".repeat(510) + "1" + &"]".repeat(510);
+    judge("a.jsonc", &except(&[]), "[]", &[(&nested, "`0.0.0")]);
     let deep = "[".repeat(100_000);
     judge("a.jsonc", &rule, "", &[(&deep, "nested")]);
     judge(

@@ -2,4 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod arguments;
 pub mod document;
+mod names;
+mod shapes;
+mod stub;
+
+pub use arguments::mask_arguments;
+pub use names::is_secret_name;
+pub use stub::{MAX_INPUT, opaque, stub};

@@ -5,6 +5,7 @@
 pub mod ini;
 pub mod json;
 pub mod toml;
+pub mod yaml;
 
 use std::ffi::OsStr;
 
