@@ -81,6 +81,7 @@ filesystem:
         - lfs.repositoryformatversion
         - advice
         - color
+    - {path: '**/.git/config', keys: [core.worktree]}
     - {path: '**/.git', check: git_pointer}
     - {path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/commondir', check: git_pointer}
     # git tests for symlinks with one named tXXXXXX.

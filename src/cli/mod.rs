@@ -1,6 +1,8 @@
 //! The command line. Each command parses its flags, calls the library and prints.
 
 mod audit;
+mod init;
+mod policy;
 mod profile;
 
 use std::process::ExitCode;
@@ -19,6 +21,11 @@ enum Command {
     /// Read, check and keep the record of what agents did
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Write a first .aixgate.yaml for the project in this folder
+    Init,
+    /// Check, explain or trust a policy
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// List the profiles, or show one
     #[command(subcommand)]
     Profile(profile::Command),
@@ -27,7 +34,9 @@ enum Command {
 pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Audit(command) => command.run(),
-        Command::Profile(command) => profile::run(command),
+        Command::Init => init::run(),
+        Command::Policy(command) => command.run(),
+        Command::Profile(command) => command.run(),
     }
 }
 

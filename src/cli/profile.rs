@@ -18,12 +18,14 @@ pub enum Command {
     Show { name: String },
 }
 
-pub fn run(command: Command) -> ExitCode {
-    let done = ConfigDir::locate().and_then(|config| match command {
-        Command::List => list(&config),
-        Command::Show { name } => show(&config, &name),
-    });
-    done.map_or_else(|error| super::failed(&error, 1), |()| ExitCode::SUCCESS)
+impl Command {
+    pub fn run(self) -> ExitCode {
+        let done = ConfigDir::locate().and_then(|config| match self {
+            Self::List => list(&config),
+            Self::Show { name } => show(&config, &name),
+        });
+        done.map_or_else(|error| super::failed(&error, 1), |()| ExitCode::SUCCESS)
+    }
 }
 
 fn list(config: &ConfigDir) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The environment that the command starts with.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use super::{Document, Layer, Matcher, Pattern, Policy, Problem, Rule, Vars};
@@ -94,20 +94,22 @@ impl Index {
 }
 
 impl Policy {
+    pub(super) fn env_rules(&self, name: &OsStr) -> impl Iterator<Item = &EnvRule> + use<'_> {
+        self.env
+            .0
+            .find(name)
+            .marks
+            .into_iter()
+            .map(|index| &self.spec.env.rules[index])
+    }
+
     /// What passes of the host's variables, then what is injected, in order of name.
     pub fn environment(
         &self,
         host: impl Iterator<Item = (OsString, OsString)>,
     ) -> Vec<(OsString, OsString)> {
         let spec = &self.spec.env;
-        let rules = |name: &OsString| {
-            self.env
-                .0
-                .find(name)
-                .marks
-                .into_iter()
-                .map(|index| &spec.rules[index])
-        };
+        let rules = |name: &OsString| self.env_rules(name);
         let passes = |name: &OsString| {
             let listed = |side: usize| rules(name).any(|rule| rule.layer.sides()[side]);
             // The matcher would read a name with a slash as a path.

@@ -10,6 +10,7 @@ mod direct;
 mod env;
 mod exec;
 mod files;
+mod lint;
 mod matcher;
 mod pattern;
 mod rule;

@@ -8,12 +8,9 @@ use anyhow::Result;
 
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
-use super::{Launch, POLICY_FILE, Place, Selection, git, package, prepare};
+use super::{Launch, POLICY_FILE, Place, Selection, git, package, prepare, symlinked};
 use crate::config::ConfigDir;
-use crate::policy::{
-    Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Rule, Segment, Spec,
-    Vars,
-};
+use crate::policy::{Access, Document, Entry, Kind, Layer, List, PathRule, Policy, Spec, Vars};
 
 /// What comes with an allowed ssh agent, so that one line lets git sign and push.
 const WITH_SSH_AGENT: &str = "
@@ -63,9 +60,9 @@ pub fn build(
     open_sockets(&mut spec, vars, &disk, &reach)?;
     git::add_rules(&mut spec, place, &disk, &reach, warnings)?;
     add_invariants(&mut spec, config, chosen, vars)?;
-    let unfollowed = follow_links(&mut spec, vars, &disk, &reach)?;
+    let unfollowed = symlinked::add_aliases(&mut spec, vars, &disk, &reach)?;
     let mut policy = Policy::new(spec)?;
-    for (rule, link, end) in unfollowed {
+    for symlinked::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {
             warnings.push(format!(
                 "{} ({}) does not follow the symlink {}, since an agent could have made it; if it is yours, allow {} itself",
@@ -183,111 +180,4 @@ fn open_sockets(spec: &mut Spec, vars: &Vars, disk: &Disk, reach: &Reach) -> Res
     }
     spec.open_sockets = sockets.into_iter().collect();
     Ok(())
-}
-
-/// Gives each rule the names that symlinks give its paths. Returns each grant that stopped at a
-/// symlink, with the symlink and where it leads.
-fn follow_links(
-    spec: &mut Spec,
-    vars: &Vars,
-    disk: &Disk,
-    reach: &Reach,
-) -> Result<Vec<(Rule, PathBuf, PathBuf)>> {
-    let mut unfollowed = Vec::new();
-    let mut passages = BTreeSet::new();
-    for rule in &mut spec.paths {
-        let grants = rule.list.grants();
-        let (opening, closing) = if grants {
-            (&mut rule.patterns, &mut rule.except)
-        } else {
-            (&mut rule.except, &mut rule.patterns)
-        };
-        // The whole tree cannot be searched for symlinks, but the project's top can.
-        let at_top = closing
-            .iter()
-            .filter(|pattern| pattern.floats())
-            .filter_map(|pattern| {
-                Some(pattern.moved(vars.project.as_ref()?, &pattern.segments[1..]))
-            });
-        let anchored: Vec<Pattern> = closing
-            .iter()
-            .filter(|pattern| !pattern.floats())
-            .cloned()
-            .chain(at_top)
-            .collect();
-        let excepted = |link: &PathBuf| {
-            opening
-                .iter()
-                .any(|pattern| !grants && names(pattern, link))
-        };
-        let aliases = anchored
-            .iter()
-            .flat_map(|pattern| disk.aliases(pattern, !grants));
-        closing.extend(
-            aliases
-                .filter(|(_, trail)| !trail.links.last().is_some_and(excepted))
-                .map(|(alias, _)| alias),
-        );
-        if rule.list == List::Passage {
-            continue;
-        }
-        for (alias, trail) in opening
-            .clone()
-            .iter()
-            .flat_map(|pattern| disk.aliases(pattern, grants))
-        {
-            match reach.planted(&trail) {
-                Some(link) if grants => {
-                    unfollowed.push((rule.rule.clone(), link.to_owned(), trail.end.clone()))
-                }
-                Some(_) => {}
-                None => {
-                    opening.push(alias);
-                    passages.extend(
-                        trail
-                            .links
-                            .into_iter()
-                            .filter(|_| grants && rule.layer != Layer::Ceiling),
-                    );
-                }
-            }
-        }
-    }
-    // Programs find their way by these spellings, whichever ones the rules use.
-    for name in ["HOME", "PWD", "TMPDIR"] {
-        passages.extend(
-            vars.env
-                .get(std::ffi::OsStr::new(name))
-                .into_iter()
-                .flat_map(|path| disk.follow(path.as_ref()).links),
-        );
-    }
-    for link in passages {
-        spec.add_path(PathRule::literal(
-            List::Passage,
-            Layer::Always,
-            &link,
-            Spec::OWN_SOURCE,
-        ))?;
-    }
-    for rule in spec.exec.rules.iter_mut().filter(|rule| rule.by_path) {
-        let aliases: Vec<_> = rule
-            .patterns
-            .iter()
-            .flat_map(|pattern| disk.aliases(pattern, true))
-            .collect();
-        let counts = |trail: &_| !rule.allows() || reach.planted(trail).is_none();
-        let aliases: Vec<_> = aliases
-            .into_iter()
-            .filter(|(_, trail)| counts(trail))
-            .map(|(alias, _)| alias)
-            .collect();
-        rule.patterns.extend(aliases);
-    }
-    Ok(unfollowed)
-}
-
-/// Whether a floating exception, such as `**/.env.example`, spells out this symlink's name.
-fn names(except: &Pattern, link: &Path) -> bool {
-    matches!(except.segments.as_slice(), [Segment::AnyDepth, Segment::Literal(name)] if Some(name.as_os_str()) == link.file_name())
 }

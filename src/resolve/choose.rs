@@ -43,7 +43,7 @@ pub fn choose(
         let chain = Chain::from_file(config, &place.vars, file)?;
         let layer = match selection.policy {
             Some(_) => Layer::Own,
-            None => vouch(config, &chain, file, launch.is_some())?,
+            None => vouch(config, &chain, file, launch.is_some(), warnings)?,
         };
         open_ended = take(chain, layer, &mut files);
         if let (Some(profile), false) = (&selection.profile, open_ended) {
@@ -98,7 +98,13 @@ pub fn choose(
 }
 
 /// The layer that a repository's file may stand on.
-fn vouch(config: &ConfigDir, chain: &Chain, file: &Path, may_ask: bool) -> Result<Layer> {
+fn vouch(
+    config: &ConfigDir,
+    chain: &Chain,
+    file: &Path,
+    launches: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Layer> {
     let state = match config.trust_in(&chain.pin()) {
         Trust::Trusted => return Ok(Layer::Own),
         _ if chain.only_restricts() => return Ok(Layer::Untrusted),
@@ -109,11 +115,13 @@ fn vouch(config: &ConfigDir, chain: &Chain, file: &Path, may_ask: bool) -> Resul
         "{} {state}, and it does more than restrict",
         printable(file)
     );
-    if may_ask
-        && std::io::stdin().is_terminal()
-        && std::io::stderr().is_terminal()
-        && agrees(chain, &state)?
-    {
+    if !launches {
+        warnings.push(format!(
+            "{state}; `run` refuses it until `aixgate policy trust`"
+        ));
+        return Ok(Layer::Own);
+    }
+    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && agrees(chain, &state)? {
         config.trust(&chain.pin())?;
         return Ok(Layer::Own);
     }

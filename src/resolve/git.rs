@@ -98,7 +98,14 @@ fn grant_with_project(spec: &mut Spec, root: &Path, common: &Path) -> Result<()>
         matches!(rule.list, List::AllowRead | List::AllowWrite) && rule.patterns.contains(&whole)
     });
     let twins: Vec<_> = grants
-        .map(|rule| PathRule::literal(rule.list, rule.layer, common, rule.rule.source()))
+        .map(|rule| {
+            PathRule::literal(
+                rule.list,
+                rule.layer,
+                common,
+                &format!("{} (git folder)", rule.rule.source()),
+            )
+        })
         .collect();
     Ok(twins.into_iter().try_for_each(|rule| spec.add_path(rule))?)
 }

@@ -4,13 +4,17 @@
 
 mod build;
 mod chain;
+mod check;
 mod choose;
+mod explain;
 mod git;
 mod links;
 mod package;
 mod place;
 mod prepare;
 pub mod profiles;
+mod starter;
+mod symlinked;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -19,9 +23,12 @@ use anyhow::Result;
 
 use crate::config::ConfigDir;
 use crate::policy::{Access, Kind, OnDeny, Policy};
-pub use chain::Chain;
-pub use links::real_path;
+use chain::Chain;
+pub use check::{Checked, check};
+pub use explain::{Decision, Explanation, Verdict, explain};
+use links::real_path;
 pub use place::{POLICY_FILE, Place};
+pub use starter::{starter, tracked_secrets};
 
 /// What the command line says about the policy.
 #[derive(Debug, Default, Clone)]

@@ -1,0 +1,59 @@
+//! Checking one policy file, and vouching for it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Chain, POLICY_FILE, Place, Selection, build, choose, out_of_reach, real_path};
+use crate::config::{ConfigDir, Pin, Trust};
+
+/// A file that builds into a policy.
+#[derive(Debug)]
+pub struct Checked {
+    pub file: PathBuf,
+    pub warnings: Vec<String>,
+    /// Of the very bytes that were read.
+    pub pin: Pin,
+    /// Whether `run` would refuse it as it stands.
+    pub lacks_trust: bool,
+}
+
+/// Without a `file`, the `.aixgate.yaml` that a run would find.
+pub fn check(config: &ConfigDir, file: Option<&Path>) -> Result<Checked> {
+    let file = match file {
+        Some(file) => std::path::absolute(file)?,
+        None => Place::find(config, &Selection::default(), None)?
+            .policy_file
+            .with_context(|| {
+                format!(
+                    "there is no {POLICY_FILE} here; name a file, or make one with `aixgate init`"
+                )
+            })?,
+    };
+    let is_a_projects = file.ends_with(POLICY_FILE);
+    let project = file
+        .parent()
+        .filter(|folder| is_a_projects && folder.is_dir())
+        .map(real_path);
+    let selection = Selection {
+        policy: Some(file.clone()),
+        project,
+        ..Selection::default()
+    };
+    let place = Place::find(config, &selection, None)?;
+    let chain = Chain::from_file(config, &place.vars, &file)?;
+    let mut warnings = Vec::new();
+    let chosen = choose::choose(config, &selection, &place, None, &mut warnings)?;
+    let policy = build::build(config, &selection, &place, &chosen, None, &mut warnings)?;
+    warnings.extend(policy.lint(&place.vars).iter().map(ToString::to_string));
+    warnings.extend(out_of_reach(&policy, &place));
+    let pin = chain.pin();
+    let lacks_trust =
+        is_a_projects && !chain.only_restricts() && config.trust_in(&pin) != Trust::Trusted;
+    Ok(Checked {
+        file,
+        warnings,
+        pin,
+        lacks_trust,
+    })
+}
