@@ -2,9 +2,13 @@
 
 pub mod cli;
 mod config;
+mod gate;
 mod guard;
 pub mod policy;
 mod redact;
+mod report;
 pub mod resolve;
+mod sandbox;
+mod session;
 mod text;
 mod yaml;

@@ -4,6 +4,7 @@ mod audit;
 mod init;
 mod policy;
 mod profile;
+mod run;
 
 use std::process::ExitCode;
 
@@ -18,6 +19,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command in the sandbox, and record what it does
+    Run(run::Args),
     /// Read, check and keep the record of what agents did
     #[command(subcommand)]
     Audit(audit::Command),
@@ -32,11 +35,38 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match Cli::parse().command {
+    crate::sandbox::enter_if_inside();
+    start_logging();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // Any other status could be taken for the command's own.
+        Err(error)
+            if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|it| it == "run") =>
+        {
+            let _ = error.print();
+            return ExitCode::from(crate::session::FAILED);
+        }
+        Err(error) => error.exit(),
+    };
+    match cli.command {
+        Command::Run(args) => args.run(),
         Command::Audit(command) => command.run(),
         Command::Init => init::run(),
         Command::Policy(command) => command.run(),
         Command::Profile(command) => command.run(),
+    }
+}
+
+/// `AIXGATE_LOG=debug` shows what the sandbox does, on stderr.
+fn start_logging() {
+    if let Some(level) = std::env::var("AIXGATE_LOG")
+        .ok()
+        .and_then(|it| it.parse::<tracing::Level>().ok())
+    {
+        tracing_subscriber::fmt()
+            .with_max_level(level)
+            .with_writer(std::io::stderr)
+            .init();
     }
 }
 

@@ -1,0 +1,85 @@
+//! `aixgate run`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::say;
+use crate::config::ConfigDir;
+use crate::report::summary::summary;
+use crate::resolve::Selection;
+use crate::session::{self, CommandNotFound, FAILED, NOT_FOUND};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use this profile, unless the repository has a policy
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Use this policy file
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// The folder that ${PROJECT} stands for
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Also allow reading this, for one run; restrictions still hold
+    #[arg(long, value_name = "GLOB")]
+    allow_read: Vec<String>,
+    /// Also allow writing this, for one run; restrictions still hold
+    #[arg(long, value_name = "GLOB")]
+    allow_write: Vec<String>,
+    /// Record reads in /usr and the other read-only direct folders too
+    #[arg(long)]
+    record_all: bool,
+    /// Print no summary at the end
+    #[arg(long, short)]
+    quiet: bool,
+    /// The command and its arguments, after --
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> ExitCode {
+        let Self {
+            profile,
+            policy,
+            project,
+            allow_read,
+            allow_write,
+            record_all,
+            quiet,
+            command,
+        } = self;
+        let selection = Selection {
+            profile,
+            policy,
+            project,
+            allow_read,
+            allow_write,
+            record_all,
+        };
+        let warn = |warning: &str| say(&format!("warning: {warning}"));
+        match ConfigDir::locate()
+            .and_then(|config| session::run(&config, &selection, &command, &warn))
+        {
+            Ok(ended) => {
+                ended.not_run.iter().for_each(|why| say(why));
+                if !quiet {
+                    say(&summary(&ended));
+                }
+                ExitCode::from(ended.status)
+            }
+            Err(error) => {
+                say(&format!("{error:#}"));
+                if error.is::<CommandNotFound>() {
+                    return ExitCode::from(NOT_FOUND);
+                } else if std::env::var_os("AIXGATE_ACTIVE").is_some() {
+                    say(
+                        "this is already a sandbox of aixgate's, and one cannot run inside another",
+                    );
+                }
+                ExitCode::from(FAILED)
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The only kind of path that the gate judges.
+
+use std::ffi::OsStr;
+use std::io;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+/// An absolute path on the host with no `.` or `..` in it. Host I/O follows no symlink along it, so
+/// what is judged is what is touched.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HostPath {
+    path: PathBuf,
+    folds: bool,
+}
+
+impl HostPath {
+    pub fn root() -> Self {
+        Self {
+            path: PathBuf::from("/"),
+            folds: false,
+        }
+    }
+
+    pub fn canonicalize(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            path: path.canonicalize()?,
+            folds: false,
+        })
+    }
+
+    /// `name` is one directory entry, as the kernel or a listing gives it.
+    pub fn push(&mut self, name: &OsStr) {
+        debug_assert_eq!(Path::new(name).file_name(), Some(name));
+        self.path.push(name);
+    }
+
+    pub fn child(&self, name: &OsStr) -> Self {
+        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + name.len() + 1);
+        path.push(&self.path);
+        let mut child = Self {
+            path,
+            folds: self.folds,
+        };
+        child.push(name);
+        child
+    }
+
+    /// Notes that a folder on the way ignores letter case.
+    pub fn fold(&mut self) {
+        self.folds = true;
+    }
+
+    pub fn folds(&self) -> bool {
+        self.folds
+    }
+}
+
+impl Deref for HostPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
+}

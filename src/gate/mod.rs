@@ -1,0 +1,109 @@
+//! The one place where a request is decided and recorded.
+//!
+//! Enforcement code holds a [`Gate`] and no policy. The permits that host I/O needs come only from
+//! the methods here, and each of those writes its event before it returns.
+#![forbid(unsafe_code)]
+
+mod files;
+mod host_path;
+mod processes;
+mod tally;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use aixgate_ledger::{Decision, Event, Op, SessionWriter};
+use nix::errno::Errno;
+use parking_lot::Mutex;
+
+pub use files::{Readable, Request, Revision, Writable};
+pub use host_path::HostPath;
+pub use processes::{Exec, Peer};
+pub use tally::{Refusal, Tally};
+
+use crate::policy::{OnAllow, Policy, Rule};
+
+/// The process that a request comes from.
+#[derive(Debug, Default)]
+pub struct Caller {
+    /// As the host numbers it.
+    pub pid: u32,
+    pub exe: PathBuf,
+    /// One of aixgate's own processes. They are held to the policy, but are not the agent, so what
+    /// they ask is not recorded.
+    pub ours: bool,
+}
+
+pub struct Gate {
+    policy: Policy,
+    /// Values that are masked wherever they turn up in arguments.
+    secrets: Vec<OsString>,
+    /// Empty while the sandbox is being set up, when nothing but aixgate runs in it.
+    ledger: OnceLock<SessionWriter>,
+    tally: Mutex<Tally>,
+}
+
+impl Gate {
+    pub fn new(policy: Policy, secrets: Vec<OsString>) -> Self {
+        Self {
+            policy,
+            secrets,
+            ledger: OnceLock::new(),
+            tally: Mutex::default(),
+        }
+    }
+
+    /// Starts recording. The command must not run before this.
+    pub fn record_to(&self, ledger: SessionWriter) -> &SessionWriter {
+        self.ledger.get_or_init(|| ledger)
+    }
+
+    /// Runs `stop`, which suspends this process, with every event on disk and the ledger at rest.
+    pub fn at_rest<T>(&self, stop: impl FnOnce() -> T) -> T {
+        let _paused = self.ledger.get().map(SessionWriter::pause);
+        stop()
+    }
+
+    pub fn take_tally(&self) -> Tally {
+        std::mem::take(&mut self.tally.lock())
+    }
+
+    /// Fails when the ledger does, so that nothing happens unrecorded.
+    fn record(&self, by: &Caller, event: &Event) -> io::Result<()> {
+        let Some(ledger) = self.ledger.get().filter(|_| !by.ours) else {
+            return Ok(());
+        };
+        if Tally::counts(event) {
+            self.tally.lock().add(event);
+        }
+        let on_file = !matches!(event.op, Op::Exec | Op::Connect | Op::Syscall | Op::Note);
+        let unwanted = matches!(self.policy.audit().on_allow, OnAllow::None);
+        if unwanted && on_file && event.decision == Decision::Allow {
+            ledger.skip_allowed();
+            return Ok(());
+        }
+        ledger.record(event).map_err(|_| Errno::EIO.into())
+    }
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+fn event<'a>(by: &'a Caller, op: Op, decision: Decision, path: &'a Path) -> Event<'a> {
+    Event {
+        exe: bytes(&by.exe),
+        ..Event::new(by.pid, op, decision, bytes(path))
+    }
+}
+
+fn citing<'a>(rule: &'a Rule, event: Event<'a>) -> Event<'a> {
+    Event {
+        rule: rule.name(),
+        rule_source: rule.source(),
+        ..event
+    }
+}

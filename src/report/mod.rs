@@ -1,0 +1,3 @@
+//! Telling people what a session did.
+
+pub mod summary;

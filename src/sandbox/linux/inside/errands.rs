@@ -1,0 +1,75 @@
+//! The keeper's second thread, which does for the supervisor what can only be done from inside.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use nix::fcntl::{AT_FDCWD, OFlag, open};
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket, socketpair};
+use nix::sys::stat::{Mode, SFlag, UtimensatFlags, mknod, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{UnlinkatFlags, mkdir, symlinkat, unlinkat};
+
+use crate::sandbox::linux::channel::{Channel, Errand, Gesture, Report};
+
+pub fn serve(channel: Channel) -> io::Result<()> {
+    let serve = move || -> io::Result<()> {
+        let mut own_network = false;
+        while let Some(received) = channel.receive()? {
+            let outcome = match received.message {
+                Errand::Echo { path, gesture } => {
+                    echo(Path::new(&path), gesture).map(|()| Vec::new())
+                }
+                Errand::UnixSocket { kind, pair } => unix_socket(kind, pair, &mut own_network),
+            };
+            match outcome {
+                Ok(fds) => channel.send(
+                    &Report::Done,
+                    &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+                )?,
+                Err(errno) => channel.send(&Report::NotRun(errno as i32), &[])?,
+            }
+        }
+        Ok(())
+    };
+    std::thread::Builder::new().spawn(serve).map(drop)
+}
+
+/// The view knows this process, and only pretends to do these. The kernel tells watchers all the same.
+fn echo(path: &Path, gesture: Gesture) -> nix::Result<()> {
+    match gesture {
+        Gesture::Create(libc::S_IFDIR) => mkdir(path, Mode::empty()),
+        Gesture::Create(libc::S_IFLNK) => symlinkat("-", AT_FDCWD, path),
+        Gesture::Create(format) => mknod(path, SFlag::from_bits_truncate(format), Mode::empty(), 0),
+        Gesture::Remove { folder: true } => unlinkat(AT_FDCWD, path, UnlinkatFlags::RemoveDir),
+        Gesture::Remove { folder: false } => unlinkat(AT_FDCWD, path, UnlinkatFlags::NoRemoveDir),
+        // Setting the modification time alone is reported as a write.
+        Gesture::Modify => {
+            let (keep, now) = (TimeSpec::UTIME_OMIT, TimeSpec::UTIME_NOW);
+            utimensat(AT_FDCWD, path, &keep, &now, UtimensatFlags::NoFollowSymlink)
+        }
+        Gesture::FinishWriting => open(
+            path,
+            OFlag::O_WRONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK,
+            Mode::empty(),
+        )
+        .map(drop),
+    }
+}
+
+/// Abstract names belong to the network namespace that a socket was made in, and paths do not. So a
+/// socket from an empty namespace does all that it should, and cannot name any of the host's.
+fn unix_socket(kind: i32, pair: bool, own_network: &mut bool) -> nix::Result<Vec<OwnedFd>> {
+    if !*own_network {
+        unshare(CloneFlags::CLONE_NEWNET)?;
+        *own_network = true;
+    }
+    let flags = SockFlag::from_bits_truncate(kind);
+    let kind = SockType::try_from(kind & !flags.bits())?;
+    if pair {
+        socketpair(AddressFamily::Unix, kind, None, flags).map(|(one, other)| vec![one, other])
+    } else {
+        socket(AddressFamily::Unix, kind, flags, None).map(|one| vec![one])
+    }
+}

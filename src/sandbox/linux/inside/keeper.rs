@@ -1,0 +1,128 @@
+//! The keeper makes the namespaces, mounts the view, starts init, and clears up if the supervisor dies.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::stat::{major, minor, stat};
+use nix::unistd::{Pid, dup2_stdin, getegid, geteuid};
+
+use super::{errands, finish, init};
+use crate::sandbox::linux::channel::{Channel, Order, Received, Report};
+use crate::sandbox::linux::error::{SetupError, Step};
+use crate::sandbox::linux::plan::Plan;
+use crate::sandbox::linux::sys;
+
+/// What the kernel sends when the supervisor's main thread ends.
+const ORPHANED: Signal = Signal::SIGPWR;
+
+pub fn main() -> ! {
+    // Whatever the user's shell left open would be a way past the view.
+    let control = sys::close_inherited()
+        .map_err(io::Error::from)
+        .and_then(|()| io::stdin().as_fd().try_clone_to_owned());
+    let Ok(control) = control.map(Channel::from) else {
+        std::process::exit(1)
+    };
+    finish(&control, run(&control))
+}
+
+fn run(control: &Channel) -> Result<(), SetupError> {
+    let (plan, errand_socket) = take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
+    enter_namespaces().map_err(|cause| Step::Namespaces.failed(cause))?;
+
+    // The kernel accepts only a device that was opened in the namespace of the mount.
+    let device = OpenOptions::new().read(true).write(true).open("/dev/fuse");
+    let device = device.map_err(|cause| Step::FuseDevice.failed(cause))?;
+    let stage = Path::new(&plan.stage);
+    mount_view(device, stage, control).map_err(|cause| Step::View.failed(cause))?;
+    let abort_switch = abort_switch(stage);
+
+    let awaited = SigSet::from(Signal::SIGCHLD) | ORPHANED;
+    let started = (awaited
+        .thread_block()
+        .and_then(|()| prctl::set_pdeathsig(ORPHANED)))
+    // Only now a PID namespace: requests carry ids from the namespace that made the mount.
+    .and_then(|()| sys::fork_with(libc::CLONE_NEWPID));
+    let Some(init) = started.map_err(|cause| Step::Start.failed(cause))? else {
+        drop((errand_socket, abort_switch));
+        finish(control, init::run(&plan, control));
+    };
+    errands::serve(errand_socket.into()).map_err(|cause| Step::Start.failed(cause))?;
+    outlast(init, &awaited, abort_switch);
+    Ok(())
+}
+
+fn take_orders(control: &Channel) -> anyhow::Result<(Plan, OwnedFd)> {
+    let Some(Received {
+        message: Order::Begin,
+        fds,
+        ..
+    }) = control.receive()?
+    else {
+        bail!("no plan came");
+    };
+    let [plan, errand_socket, stdin] = fds.try_into().ok().context("a descriptor is missing")?;
+    dup2_stdin(stdin)?;
+    Ok((Plan::from_file(plan.into())?, errand_socket))
+}
+
+/// The user keeps their own ids, and no other id exists inside.
+fn enter_namespaces() -> anyhow::Result<()> {
+    let (uid, gid) = (geteuid(), getegid());
+    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC)?;
+    for (file, content) in [
+        ("/proc/self/setgroups", "deny".into()),
+        ("/proc/self/uid_map", format!("{uid} {uid} 1")),
+        ("/proc/self/gid_map", format!("{gid} {gid} 1")),
+    ] {
+        fs::write(file, content).context(file)?;
+    }
+    // What the host mounts later must not turn up inside a direct folder.
+    let private = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
+    mount(None::<&str>, "/", None::<&str>, private, None::<&str>).context("making / private")
+}
+
+/// Gives the device away, so that the view ends with the supervisor.
+fn mount_view(device: File, stage: &Path, control: &Channel) -> io::Result<()> {
+    let (fd, uid, gid) = (device.as_raw_fd(), geteuid(), getegid());
+    let options = format!("fd={fd},rootmode=40000,user_id={uid},group_id={gid}");
+    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
+    mount(
+        Some("aixgate"),
+        stage,
+        Some("fuse.aixgate"),
+        flags,
+        Some(options.as_str()),
+    )?;
+    control.send(&Report::Done, &[device.as_fd()])
+}
+
+fn abort_switch(stage: &Path) -> Option<File> {
+    let device = stat(stage).ok()?.st_dev;
+    let connection = major(device) << 20 | minor(device);
+    OpenOptions::new()
+        .write(true)
+        .open(format!("/sys/fs/fuse/connections/{connection}/abort"))
+        .ok()
+}
+
+/// Returns once init has ended, which the kernel lets it do only after all in its namespace.
+fn outlast(init: Pid, awaited: &SigSet, mut abort_switch: Option<File>) {
+    while sys::wait_any(libc::WNOHANG).is_ok_and(|(ended, _)| ended != init) {
+        if awaited.wait() == Ok(ORPHANED) {
+            let _ = kill(init, Signal::SIGKILL);
+            // A dying supervisor's thread can be waiting for a lock that a process inside holds
+            // while it waits for the supervisor. Aborting the connection frees both. A forced
+            // unmount does that on recent kernels, the switch wherever fusectl is mounted.
+            let _ = abort_switch.as_mut().map(|switch| switch.write(b"1"));
+            let _ = umount2("/", MntFlags::MNT_FORCE | MntFlags::MNT_DETACH);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The Linux sandbox.
+//!
+//! ```text
+//! supervisor     this process: outside, with the user's own ids; serves the view, decides, records
+//! └─ keeper      a fresh copy of the binary, in new user, mount and IPC namespaces   (inside::keeper)
+//!    └─ init     process 1 of a new PID namespace; builds the mounts, reaps          (inside::init)
+//!       └─ the command, under Landlock and seccomp                                   (inside::command)
+//! ```
+
+mod calls;
+mod channel;
+mod error;
+mod inside;
+mod jobs;
+mod plan;
+mod process;
+mod programs;
+mod sys;
+mod view;
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::Arc;
+
+use aixgate_ledger::Layer;
+use anyhow::{Context, Result, bail};
+use nix::errno::Errno;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::Pid;
+
+pub use inside::enter_if_inside;
+
+use self::channel::{Channel, Errands, Order, Received, Report};
+use self::error::Step;
+use self::inside::landlock::Abi;
+use self::jobs::{JobControl, Signals};
+use self::plan::Plan;
+use self::process::Callers;
+use self::view::View;
+use super::{Coverage, Exit, Job, Sandbox};
+use crate::gate::Gate;
+
+pub struct LinuxSandbox {
+    keeper: Keeper,
+    gate: Arc<Gate>,
+    signals: Signals,
+    command: Pid,
+}
+
+/// The sandbox's outermost process. It ends last, so waiting for it waits for them all.
+struct Keeper {
+    process: Child,
+    control: Arc<Channel>,
+}
+
+impl Sandbox for LinuxSandbox {
+    fn prepare(job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
+        let abi = Abi::probe()?;
+        let signals = Signals::take_over()?;
+        let keeper = Keeper::spawn()?;
+        // The view holds a descriptor for each file that is open inside. The keeper, started
+        // already, passes the user's own limit on to the command.
+        let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+
+        let (errands, errand_end) = Errands::new()?;
+        let callers = Arc::new(Callers::new(keeper.process.id()));
+        let view = View::new(&job, gate.clone(), callers.clone())?;
+        let plan = Plan::new(&job, &view, abi)?;
+        let stdin = std::io::stdin();
+        let handed = [
+            plan.to_file()?.into(),
+            errand_end,
+            stdin.as_fd().try_clone_to_owned()?,
+        ];
+        keeper
+            .control
+            .send(&Order::Begin, &handed.each_ref().map(OwnedFd::as_fd))?;
+        drop(handed);
+
+        let (device, _) = keeper.next_step()?;
+        view.serve(device, errands.clone())
+            .map_err(|cause| Step::View.failed(cause))?;
+        let (listener, command) = keeper.next_step()?;
+        calls::probe_tracing(command).map_err(|cause| Step::Tracing.failed(cause))?;
+        calls::serve(listener, view, gate.clone(), callers, errands)?;
+        Ok((
+            Self {
+                keeper,
+                gate,
+                signals,
+                command,
+            },
+            coverage(&plan),
+        ))
+    }
+
+    fn terminator(&self) -> Box<dyn Fn() + Send + Sync> {
+        let control = self.keeper.control.clone();
+        Box::new(move || control.hang_up())
+    }
+
+    fn run(self) -> Result<Exit> {
+        let control = &self.keeper.control;
+        let mut job = JobControl::start(self.command, control, &self.gate);
+        control.send(&Order::Run, &[])?;
+        let mut failure = None;
+        loop {
+            while let Some(signal) = self.signals.wait_beside(control.as_fd())? {
+                job.pass_on(signal);
+            }
+            match control.receive()?.map(|received| received.message) {
+                Some(Report::Stopped(signal)) => job.command_stopped(signal),
+                Some(Report::NotRun(errno)) => failure = Some(Errno::from_raw(errno).into()),
+                Some(Report::Exited(code)) => {
+                    return Ok(failure.map_or(Exit::Code(code), Exit::NotRun));
+                }
+                Some(Report::Killed(signal)) => return Ok(Exit::Signal(signal)),
+                Some(Report::Failed(error)) => return Err(error.into()),
+                Some(Report::Done) | None => bail!("the sandbox ended before its command did"),
+            }
+        }
+    }
+}
+
+impl Keeper {
+    /// A new program image, so that nothing inside holds this process's memory or environment.
+    fn spawn() -> Result<Self> {
+        let (control, far_end) = Channel::pair()?;
+        let process = Command::new("/proc/self/exe")
+            .arg0(inside::NAME)
+            .env_clear()
+            .current_dir("/")
+            .stdin(far_end)
+            .process_group(0)
+            .spawn()
+            .map_err(|cause| Step::Proc.failed(cause))?;
+        Ok(Self {
+            process,
+            control: Arc::new(control),
+        })
+    }
+
+    /// Waits for a stage of the set-up, and gives the descriptor it made and the process it ran in.
+    fn next_step(&self) -> Result<(OwnedFd, Pid)> {
+        match self.control.receive()? {
+            Some(Received {
+                message: Report::Done,
+                mut fds,
+                sender,
+            }) => Ok((fds.pop().context("the sandbox sent no descriptor")?, sender)),
+            Some(Received {
+                message: Report::Failed(error),
+                ..
+            }) => Err(error.into()),
+            _ => bail!("the sandbox ended while it was being set up"),
+        }
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.control.hang_up();
+        let _ = self.process.wait();
+    }
+}
+
+fn coverage(plan: &Plan) -> Coverage {
+    let abi = plan.landlock;
+    let layer = |name: &str, enforced, detail: &str| Layer {
+        name: name.into(),
+        enforced,
+        detail: detail.into(),
+    };
+    let version = format!("ABI {abi}");
+    let abstract_sockets = if abi.scopes() {
+        "Landlock scope"
+    } else {
+        "made in a network namespace of their own"
+    };
+    let layers = vec![
+        layer("namespaces", true, "user, mount, PID, IPC"),
+        layer("view", true, "FUSE, as the root"),
+        layer("landlock-files", abi.limits_files(), &version),
+        layer("landlock-scopes", abi.scopes(), &version),
+        layer("abstract-sockets", true, abstract_sockets),
+        layer(
+            "seccomp",
+            true,
+            "refusals, exec and connect go to the supervisor",
+        ),
+        layer("exec-confirmation", true, "ptrace, after loading"),
+    ];
+    let mut unrecorded: Vec<String> = plan.direct().map(|it| it.display().to_string()).collect();
+    unrecorded.extend(["/proc", "/dev", "refusals by Landlock"].map(String::from));
+    Coverage {
+        layers,
+        unrecorded,
+        warnings: abi.shortfall().into_iter().collect(),
+    }
+}

@@ -1,0 +1,166 @@
+//! What the sandbox's processes are to build. The supervisor works it out, so that they need no policy.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::stat::fstat;
+use nix::unistd::ttyname;
+use serde::{Deserialize, Serialize};
+
+use super::inside::landlock::Abi;
+use super::view::{Pin, View};
+use crate::sandbox::Job;
+
+/// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub program: OsString,
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: OsString,
+    /// A folder to mount the view on, until it becomes the root.
+    pub stage: OsString,
+    /// What goes on top of the view, each folder before those below it.
+    pub mounts: Vec<(OsString, Source)>,
+    pub terminal: Option<OsString>,
+    /// The folders that Landlock allows, and whether for writing.
+    pub bounds: Vec<(OsString, bool)>,
+    pub landlock: Abi,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Source {
+    Host {
+        writable: bool,
+    },
+    Socket,
+    /// The view again, within a folder of the host's.
+    View,
+}
+
+impl Plan {
+    /// Also pins, in the view, each path that a mount or a Landlock rule will hang on.
+    pub fn new(job: &Job, view: &View, landlock: Abi) -> Result<Self> {
+        let mounts = mounts(job, view);
+        let fixed = ["/proc", "/dev", "/tmp"].map(Path::new);
+        for path in mounts.keys().copied().chain(fixed) {
+            view.pin(path, Pin::Mount)
+                .with_context(|| format!("cannot mount {} in the sandbox", path.display()))?;
+        }
+        let mut bounds: BTreeMap<&Path, bool> = fixed.map(|path| (path, true)).into();
+        let direct = job
+            .direct
+            .iter()
+            .map(|direct| (&direct.path, direct.writable));
+        for (path, write) in job
+            .grants
+            .iter()
+            .map(|(path, write)| (path, *write))
+            .chain(direct)
+        {
+            let pinned = |folder: &&Path| view.pin(folder, Pin::Rule).is_ok();
+            if !path.starts_with(&*job.scratch)
+                && let Some(folder) = path.ancestors().find(pinned)
+            {
+                *bounds.entry(folder).or_default() |= write;
+            }
+        }
+        Ok(Self {
+            program: job.program.clone().into(),
+            argv: job.argv.clone(),
+            env: job.env.clone(),
+            cwd: job.cwd.clone().into(),
+            stage: job.scratch.as_os_str().into(),
+            mounts: mounts
+                .into_iter()
+                .map(|(path, source)| (path.into(), source))
+                .collect(),
+            terminal: terminal()?,
+            bounds: bounds
+                .into_iter()
+                .map(|(path, write)| (path.into(), write))
+                .collect(),
+            landlock,
+        })
+    }
+
+    /// The folders whose files the view never sees.
+    pub fn direct(&self) -> impl Iterator<Item = &Path> {
+        let of_host = self
+            .mounts
+            .iter()
+            .filter(|(_, it)| matches!(it, Source::Host { .. }));
+        of_host.map(|(path, _)| Path::new(path))
+    }
+
+    /// A plan can be larger than any message, so it travels as a file.
+    pub fn to_file(&self) -> io::Result<File> {
+        let mut file = BufWriter::new(File::from(memfd_create("plan", MFdFlags::MFD_CLOEXEC)?));
+        serde_json::to_writer(&mut file, self)?;
+        file.flush()?;
+        file.rewind()?;
+        Ok(file.into_inner()?)
+    }
+
+    pub fn from_file(mut file: File) -> io::Result<Self> {
+        let mut json = Vec::new();
+        file.read_to_end(&mut json)?;
+        Ok(serde_json::from_slice(&json)?)
+    }
+}
+
+fn mounts<'a>(job: &'a Job, view: &'a View) -> BTreeMap<&'a Path, Source> {
+    let mut mounts = BTreeMap::new();
+    for direct in &job.direct {
+        mounts.insert(
+            direct.path.as_path(),
+            Source::Host {
+                writable: direct.writable,
+            },
+        );
+    }
+    for direct in job.direct.iter().filter(|direct| !direct.writable) {
+        let on_path = view
+            .sifted_folders()
+            .filter(|folder| folder.starts_with(&direct.path));
+        for folder in direct.served.iter().map(AsRef::as_ref).chain(on_path) {
+            mounts.insert(folder, Source::View);
+        }
+    }
+    mounts.extend(
+        job.sockets
+            .iter()
+            .map(|socket| (socket.as_path(), Source::Socket)),
+    );
+    // A second mount of the view over itself would only make renames fail with EXDEV.
+    let mut kept = BTreeMap::new();
+    for (path, source) in mounts {
+        let below = path.ancestors().find_map(|folder| kept.get(folder));
+        if source != Source::View || below.is_some_and(|below| *below != Source::View) {
+            kept.insert(path, source);
+        }
+    }
+    kept
+}
+
+/// The terminal that a standard stream is on, if any.
+fn terminal() -> Result<Option<OsString>> {
+    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+    let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
+    for stream in streams {
+        ensure!(
+            fstat(stream)?.st_mode & libc::S_IFMT != libc::S_IFDIR,
+            "a standard stream is a folder, which would be a way out of the sandbox; redirect it from a file"
+        );
+    }
+    Ok(streams
+        .into_iter()
+        .find_map(|stream| ttyname(stream).ok())
+        .map(Into::into))
+}

@@ -1,0 +1,100 @@
+//! Making and removing names.
+
+use std::ffi::OsStr;
+use std::io;
+
+use aixgate_ledger::Op;
+use nix::errno::Errno;
+
+use super::View;
+use super::attributes::harmless;
+use super::checked::{Content, revision};
+use super::host::New;
+use super::lookup::Entry;
+use super::nodes::Id;
+use super::stat::{Stat, kind_of};
+use crate::gate::{Caller, Request};
+
+impl View {
+    pub(super) fn make(
+        &self,
+        by: &Caller,
+        (folder, name): (Id, &OsStr),
+        new: New,
+    ) -> io::Result<Entry> {
+        let (format, detail, new) = match new {
+            New::Folder { mode } => (
+                libc::S_IFDIR,
+                "mkdir",
+                New::Folder {
+                    mode: harmless(mode, true),
+                },
+            ),
+            New::Symlink { .. } => (libc::S_IFLNK, "symlink", new),
+            New::Special { mode } => match mode & libc::S_IFMT {
+                libc::S_IFCHR | libc::S_IFBLK => return Err(Errno::EPERM.into()),
+                format => (
+                    format,
+                    "mknod",
+                    New::Special {
+                        mode: format | harmless(mode, false),
+                    },
+                ),
+            },
+        };
+        let _paths = self.paths.read();
+        let parent = self.parent(folder)?;
+        let child = self.child(&parent, name);
+        let ours = self.callers.is_keeper(by);
+        if !ours {
+            let request = Request::new(by, Op::Write, &child.path, kind_of(format));
+            let permit = self.gate.write(request.detail(detail).existed(false))?;
+            self.as_own(&[(folder, name)], || self.host.make(&permit, new))?;
+        }
+        let stat = self.host.locate(&child.path)?.stat;
+        if stat.format() != format || self.is_hidden(&child.path, stat.kind()) {
+            return Err(Errno::EEXIST.into());
+        }
+        if format == libc::S_IFSOCK && !ours {
+            self.own_sockets.lock().insert(stat.identity());
+        }
+        self.adopt(&child, stat)
+    }
+
+    pub(super) fn remove(
+        &self,
+        by: &Caller,
+        (folder, name): (Id, &OsStr),
+        is_folder: bool,
+    ) -> io::Result<()> {
+        if self.callers.is_keeper(by) {
+            return self.staged_removal();
+        }
+        let _paths = self.paths.read();
+        let parent = self.parent(folder)?;
+        let child = self.child(&parent, name);
+        self.ensure_movable(&child.path)?;
+        let stat = self.host.locate(&child.path)?.stat;
+        let old = self.content_if_checked(&child.path, stat.kind());
+        let detail = if is_folder { "rmdir" } else { "" };
+        let request = Request::new(by, Op::Unlink, &child.path, stat.kind()).detail(detail);
+        let permit = self
+            .gate
+            .write_revising(request, revision(&old, Some(&Content::NONE)))?;
+        self.as_own(&[(folder, name)], || self.host.remove(&permit, is_folder))?;
+        self.nodes.lock().detach(folder, name);
+        if stat.format() == libc::S_IFSOCK {
+            self.own_sockets.lock().remove(&stat.identity());
+        }
+        Ok(())
+    }
+
+    /// `/tmp` is no mount point inside, but must stay put like one.
+    pub(super) fn ensure_movable(&self, path: &std::path::Path) -> io::Result<()> {
+        if self.scratch.starts_with(path) {
+            Err(Errno::EBUSY.into())
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,571 @@
+//! The FUSE protocol, translated to and from the view's own terms. No behaviour lives here.
+
+mod replies;
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use fuser::*;
+use nix::fcntl::OFlag;
+
+use self::replies::{attr, done, entry, entry_attributes, time_spec, written};
+use super::View;
+use super::attributes::Change;
+use super::host::New;
+use super::locks::{Claim, Lock, Range};
+use super::lookup::Lookup;
+use crate::gate::Caller;
+use crate::sandbox::linux::process::Thread;
+
+/// Without these the view would be wrong. Linux 5.15 has them all.
+const NEEDED: InitFlags = InitFlags::FUSE_ATOMIC_O_TRUNC
+    .union(InitFlags::FUSE_AUTO_INVAL_DATA)
+    .union(InitFlags::FUSE_DO_READDIRPLUS)
+    .union(InitFlags::FUSE_NO_OPENDIR_SUPPORT)
+    .union(InitFlags::FUSE_POSIX_LOCKS)
+    .union(InitFlags::FUSE_FLOCK_LOCKS);
+/// Each of these saves round trips.
+const WANTED: InitFlags = InitFlags::FUSE_PARALLEL_DIROPS
+    .union(InitFlags::FUSE_CACHE_SYMLINKS)
+    .union(InitFlags::FUSE_HANDLE_KILLPRIV_V2);
+const LARGEST_WRITE: u32 = 1 << 20;
+
+pub struct Adapter(pub Arc<View>);
+
+impl Adapter {
+    fn caller(&self, request: &Request) -> Arc<Caller> {
+        self.0.callers.of(Thread(request.pid()))
+    }
+
+    fn claim(
+        &self,
+        request: &Request,
+        handle: FileHandle,
+        lock: Lock,
+        (whole_file, waits): (bool, bool),
+        reply: ReplyEmpty,
+    ) {
+        match self.0.handles.get(handle.0) {
+            Ok(handle) => {
+                let (request, answer) = (
+                    request.request_id().0,
+                    Box::new(|outcome| done(reply, outcome)),
+                );
+                self.0.claim_lock(Claim {
+                    request,
+                    handle,
+                    lock,
+                    whole_file,
+                    waits,
+                    answer,
+                });
+            }
+            Err(error) => reply.error(error.into()),
+        }
+    }
+}
+
+fn lock(owner: LockOwner, pid: u32, kind: i32, first: u64, last: u64) -> Lock {
+    Lock {
+        owner: owner.0,
+        pid,
+        kind,
+        range: Range {
+            first: first as i64,
+            last: last as i64,
+        },
+    }
+}
+
+/// Requests that are left out get ENOSYS, after which the kernel does without them: `opendir`,
+/// `statx`, `tmpfile`, `poll`, `ioctl` and those for extended attributes.
+impl Filesystem for Adapter {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        let flags = NEEDED | WANTED & config.capabilities();
+        (config.add_capabilities(flags))
+            .map_err(|missing| io::Error::other(format!("the kernel's FUSE lacks {missing:?}")))?;
+        let _ = config.set_max_write(LARGEST_WRITE);
+        // Closes are sent in the background. Held back, each would keep a descriptor open here.
+        let _ = config.set_max_background(64);
+        Ok(())
+    }
+
+    fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), Errno> {
+        self.0.locks.interrupt(request.0);
+        Ok(())
+    }
+
+    fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        match self.0.lookup(Thread(request.pid()), parent.0, name) {
+            Ok(Lookup::Found(found)) => entry(reply, Ok(found)),
+            Ok(Lookup::Missing(lifetime)) => replies::missing(reply, lifetime),
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
+        self.0.forget(node.0, lookups);
+    }
+
+    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        attr(reply, self.0.attributes(node.0));
+    }
+
+    fn setattr(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        mode: Option<u32>,
+        owner: Option<u32>,
+        group: Option<u32>,
+        size: Option<u64>,
+        accessed: Option<TimeOrNow>,
+        modified: Option<TimeOrNow>,
+        _: Option<SystemTime>,
+        handle: Option<FileHandle>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<BsdFileFlags>,
+        _: bool,
+        reply: ReplyAttr,
+    ) {
+        let (accessed, modified, handle) = (
+            accessed.map(time_spec),
+            modified.map(time_spec),
+            handle.map(|it| it.0),
+        );
+        let change = Change {
+            mode,
+            owner,
+            group,
+            size,
+            accessed,
+            modified,
+            handle,
+        };
+        attr(
+            reply,
+            self.0
+                .change_attributes(&self.caller(request), node.0, &change),
+        );
+    }
+
+    fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
+        match self.0.link_text(node.0) {
+            Ok(text) => reply.data(text.as_bytes()),
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn mknod(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        entry(
+            reply,
+            self.0.make(
+                &self.caller(request),
+                (parent.0, name),
+                New::Special { mode },
+            ),
+        );
+    }
+
+    fn mkdir(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        entry(
+            reply,
+            self.0.make(
+                &self.caller(request),
+                (parent.0, name),
+                New::Folder { mode },
+            ),
+        );
+    }
+
+    fn symlink(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        text: &Path,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        entry(
+            reply,
+            self.0.make(
+                &self.caller(request),
+                (parent.0, name),
+                New::Symlink { text },
+            ),
+        );
+    }
+
+    fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        done(
+            reply,
+            self.0
+                .remove(&self.caller(request), (parent.0, name), false),
+        );
+    }
+
+    fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        done(
+            reply,
+            self.0.remove(&self.caller(request), (parent.0, name), true),
+        );
+    }
+
+    fn rename(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        new_parent: INodeNo,
+        new_name: &OsStr,
+        flags: RenameFlags,
+        _: Option<Owner>,
+        reply: ReplyEmpty,
+    ) {
+        let flags = nix::fcntl::RenameFlags::from_bits_retain(flags.bits());
+        done(
+            reply,
+            self.0.rename(
+                &self.caller(request),
+                (parent.0, name),
+                (new_parent.0, new_name),
+                flags,
+            ),
+        );
+    }
+
+    fn link(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        parent: INodeNo,
+        name: &OsStr,
+        reply: ReplyEntry,
+    ) {
+        entry(
+            reply,
+            self.0.link(&self.caller(request), node.0, (parent.0, name)),
+        );
+    }
+
+    fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        match self.0.open(
+            &self.caller(request),
+            node.0,
+            OFlag::from_bits_retain(flags.0),
+        ) {
+            Ok(opened) => reply.opened(FileHandle(opened.handle), opened.flags),
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn create(
+        &self,
+        request: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        flags: i32,
+        _: bool,
+        _: Owner,
+        reply: ReplyCreate,
+    ) {
+        match self.0.create(
+            &self.caller(request),
+            (parent.0, name),
+            mode,
+            OFlag::from_bits_retain(flags),
+        ) {
+            Ok((new, opened)) => {
+                let (attr, lifetime) = entry_attributes(&new);
+                let handle = FileHandle(opened.handle);
+                reply.created_with_ttls(
+                    &lifetime,
+                    &new.lifetime.into(),
+                    &attr,
+                    Generation(0),
+                    handle,
+                    opened.flags,
+                );
+            }
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn read(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        size: u32,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyData,
+    ) {
+        match self.0.read(handle.0, offset, size as usize) {
+            Ok(data) => reply.data(&data),
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn write(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        data: &[u8],
+        how: WriteFlags,
+        flags: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyWrite,
+    ) {
+        let appends = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
+        written(
+            reply,
+            self.0.write(handle.0, (!appends).then_some(offset), data),
+        );
+    }
+
+    fn flush(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        reply: ReplyEmpty,
+    ) {
+        self.0
+            .close(handle.0, owner.0, Box::new(|outcome| done(reply, outcome)));
+    }
+
+    fn release(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _: bool,
+        reply: ReplyEmpty,
+    ) {
+        self.0.release(handle.0);
+        reply.ok();
+    }
+
+    fn fsync(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        data_only: bool,
+        reply: ReplyEmpty,
+    ) {
+        done(reply, self.0.sync(handle.0, data_only));
+    }
+
+    fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        reply.error(Errno::ENOSYS);
+    }
+
+    fn readdirplus(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        _: FileHandle,
+        position: u64,
+        mut reply: ReplyDirectoryPlus,
+    ) {
+        let listed = self.0.list(
+            Thread(request.pid()),
+            node.0,
+            position,
+            |position, name, found| {
+                let (attr, lifetime) = entry_attributes(found);
+                !reply.add_with_ttls(
+                    attr.ino,
+                    position,
+                    name,
+                    &lifetime,
+                    &found.lifetime.into(),
+                    &attr,
+                    Generation(0),
+                )
+            },
+        );
+        match listed {
+            Ok(()) => reply.ok(),
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        done(reply, self.0.sync_folder(node.0));
+    }
+
+    fn statfs(&self, _: &Request, node: INodeNo, reply: ReplyStatfs) {
+        replies::statfs(reply, self.0.volume_statistics(node.0));
+    }
+
+    fn access(&self, request: &Request, node: INodeNo, wanted: AccessFlags, reply: ReplyEmpty) {
+        let wanted = nix::unistd::AccessFlags::from_bits_truncate(wanted.bits());
+        done(
+            reply,
+            self.0.check_access(&self.caller(request), node.0, wanted),
+        );
+    }
+
+    fn getlk(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        first: u64,
+        last: u64,
+        kind: i32,
+        pid: u32,
+        reply: ReplyLock,
+    ) {
+        match self.0.handles.get(handle.0) {
+            Ok(handle) => {
+                let answer = Box::new(|found| replies::lock(reply, found));
+                self.0
+                    .locks
+                    .test(handle, lock(owner, pid, kind, first, last), answer);
+            }
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn setlk(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        first: u64,
+        last: u64,
+        kind: i32,
+        pid: u32,
+        waits: bool,
+        reply: ReplyEmpty,
+    ) {
+        self.claim(
+            request,
+            handle,
+            lock(owner, pid, kind, first, last),
+            (false, waits),
+            reply,
+        );
+    }
+
+    fn flock(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        kind: i32,
+        pid: u32,
+        waits: bool,
+        reply: ReplyEmpty,
+    ) {
+        self.claim(
+            request,
+            handle,
+            lock(owner, pid, kind, 0, 0),
+            (true, waits),
+            reply,
+        );
+    }
+
+    fn fallocate(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        length: u64,
+        mode: i32,
+        reply: ReplyEmpty,
+    ) {
+        done(
+            reply,
+            self.0
+                .allocate(handle.0, mode, offset as i64, length as i64),
+        );
+    }
+
+    fn lseek(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: i64,
+        whence: i32,
+        reply: ReplyLseek,
+    ) {
+        let whence = match whence {
+            libc::SEEK_DATA => nix::unistd::Whence::SeekData,
+            libc::SEEK_HOLE => nix::unistd::Whence::SeekHole,
+            _ => return reply.error(Errno::EINVAL),
+        };
+        match self.0.seek(handle.0, offset, whence) {
+            Ok(position) => reply.offset(position),
+            Err(error) => reply.error(error.into()),
+        }
+    }
+
+    fn copy_file_range(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        from: FileHandle,
+        from_offset: u64,
+        _: INodeNo,
+        to: FileHandle,
+        to_offset: u64,
+        length: u64,
+        _: CopyFileRangeFlags,
+        reply: ReplyWrite,
+    ) {
+        let length = length.min(1 << 30) as usize;
+        written(
+            reply,
+            self.0.copy(
+                (from.0, from_offset as i64),
+                (to.0, to_offset as i64),
+                length,
+            ),
+        );
+    }
+}

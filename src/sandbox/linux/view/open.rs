@@ -1,0 +1,330 @@
+//! Opening and closing files. Each open is decided afresh, and checks the file against its node.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use aixgate_ledger::Op;
+use fuser::{FopenFlags, INodeNo};
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::stat::{FileStat, Mode, fstat};
+use parking_lot::Mutex;
+
+use super::View;
+use super::attributes::harmless;
+use super::lookup::Entry;
+use super::nodes::Id;
+use super::stat::{Identity, Stat, kind_of};
+use crate::gate::{Caller, HostPath, Request};
+use crate::policy::Kind;
+use crate::sandbox::linux::process::by_descriptor;
+
+/// The flags that the host's descriptor gets too. The kernel has dealt with the others.
+const PASSED_ON: OFlag = OFlag::O_ACCMODE.union(OFlag::O_SYNC).union(OFlag::O_DSYNC);
+/// How the kernel marks an open for exec.
+const FOR_EXEC: OFlag = OFlag::from_bits_retain(0x20);
+/// A file up to this size goes into the page cache as it is opened, which saves asking for it.
+const SMALL: i64 = 64 * 1024;
+
+pub struct Handle {
+    pub file: File,
+    pub node: Id,
+    pub identity: Identity,
+    pub writable: bool,
+    /// Who opened it, if each write must pass the policy's check.
+    pub checked_for: Option<Arc<Caller>>,
+}
+
+#[derive(Default)]
+pub struct Handles {
+    open: Mutex<HashMap<u64, Arc<Handle>>>,
+    last: AtomicU64,
+    /// Filling the page cache can wait for a read, so it is left to one thread at a time.
+    filling: Mutex<()>,
+}
+
+pub struct Opened {
+    pub handle: u64,
+    pub flags: FopenFlags,
+}
+
+impl Handles {
+    pub fn get(&self, number: u64) -> io::Result<Arc<Handle>> {
+        self.open
+            .lock()
+            .get(&number)
+            .cloned()
+            .ok_or(Errno::EBADF.into())
+    }
+}
+
+impl View {
+    pub(super) fn open(&self, by: &Arc<Caller>, id: Id, flags: OFlag) -> io::Result<Opened> {
+        if self.callers.is_keeper(by) {
+            let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
+            return Ok(Opened { handle: 0, flags });
+        }
+        let paths = self.paths.read();
+        let opened = self.open_on_host(by, id, flags);
+        drop(paths);
+        match opened {
+            Ok((handle, None)) => Ok(self.register(handle, flags)?.0),
+            Ok((handle, Some(stat))) => self.register_cached(handle, flags, &stat),
+            // ESTALE makes the kernel look the name up again, and open what is there now.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESTALE)) => {
+                self.detach_if_stale(id);
+                Err(Errno::ESTALE.into())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The state of the file comes too, unless what was opened is a stub.
+    fn open_on_host(
+        &self,
+        by: &Arc<Caller>,
+        id: Id,
+        flags: OFlag,
+    ) -> io::Result<(Handle, Option<FileStat>)> {
+        let mut nodes = self.nodes.lock();
+        let path = nodes.host_path(id)?;
+        let node = nodes.get(id)?;
+        // A file that has lost its name can be opened again through /proc.
+        let (identity, nameless) = (
+            node.identity,
+            node.handles.first().filter(|_| !node.linked).cloned(),
+        );
+        drop(nodes);
+        let reopen = |other: &Handle| -> io::Result<File> {
+            let how = flags & PASSED_ON | OFlag::O_CLOEXEC;
+            Ok(nix::fcntl::open(&by_descriptor(&other.file), how, Mode::empty())?.into())
+        };
+        let kind = kind_of(identity.format);
+        let writable = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
+        let mut checked_for = None;
+        let file = if writable {
+            let detail = if flags.contains(OFlag::O_TRUNC) {
+                "truncate"
+            } else {
+                ""
+            };
+            let request = Request::new(by, Op::Write, &path, kind).detail(detail);
+            let (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
+            checked_for = checked.then(|| by.clone());
+            nameless.map_or_else(
+                || self.host.open_to_write(&permit, flags & PASSED_ON, 0),
+                |it| reopen(&it),
+            )?
+        } else {
+            let detail = if flags.contains(FOR_EXEC) { "exec" } else { "" };
+            let permit = self
+                .gate
+                .read(Request::new(by, Op::Read, &path, kind).detail(detail))?;
+            if permit.redacted() {
+                let file = self.open_stub(&path, identity)?;
+                let identity = fstat(&file)?.identity();
+                return Ok((
+                    Handle {
+                        file,
+                        node: id,
+                        identity,
+                        writable,
+                        checked_for,
+                    },
+                    None,
+                ));
+            }
+            nameless.map_or_else(
+                || self.host.open_to_read(&permit, flags & PASSED_ON),
+                |it| reopen(&it),
+            )?
+        };
+        let mut stat = fstat(&file)?;
+        if stat.identity() != identity {
+            return Err(Errno::ESTALE.into());
+        }
+        // Only now, when it is known to be the file that was meant.
+        if flags.contains(OFlag::O_TRUNC) {
+            truncate(&file)?;
+            stat = self.note_own_change(id, &file)?;
+        }
+        Ok((
+            Handle {
+                file,
+                node: id,
+                identity,
+                writable,
+                checked_for,
+            },
+            Some(stat),
+        ))
+    }
+
+    fn open_stub(&self, path: &HostPath, identity: Identity) -> io::Result<File> {
+        if self.host.locate(path)?.stat.identity() != identity {
+            return Err(Errno::ESTALE.into());
+        }
+        let mut file = File::from(memfd_create("stub", MFdFlags::MFD_CLOEXEC)?);
+        file.write_all(&self.stub(path, kind_of(identity.format)))?;
+        Ok(file)
+    }
+
+    pub(super) fn create(
+        &self,
+        by: &Arc<Caller>,
+        (folder, name): (Id, &OsStr),
+        mode: u32,
+        flags: OFlag,
+    ) -> io::Result<(Entry, Opened)> {
+        let _paths = self.paths.read();
+        let parent = self.parent(folder)?;
+        let child = self.child(&parent, name);
+        let request = Request::new(by, Op::Write, &child.path, Kind::File)
+            .detail("create")
+            .existed(false);
+        let (permit, checked) = self.permit_writing(request, true)?;
+        let how = flags & PASSED_ON;
+        let make = || {
+            self.host.open_to_write(
+                &permit,
+                how | OFlag::O_CREAT | OFlag::O_EXCL,
+                harmless(mode, false),
+            )
+        };
+        let file = match self.as_own(&[(folder, name)], make) {
+            // The host made it a moment ago, and it is there to be opened.
+            Err(error)
+                if error.kind() == io::ErrorKind::AlreadyExists
+                    && !flags.contains(OFlag::O_EXCL)
+                    && !checked =>
+            {
+                self.host.open_to_write(
+                    &permit,
+                    how | OFlag::O_CREAT | flags & OFlag::O_TRUNC,
+                    harmless(mode, false),
+                )?
+            }
+            made => made?,
+        };
+        let stat = fstat(&file)?;
+        if !stat.is_file() {
+            return Err(Errno::ESTALE.into());
+        }
+        let entry = self.adopt(&child, stat)?;
+        self.nodes.lock().get(entry.id)?.own = Some(stat.stamp());
+        let (node, identity, checked_for) =
+            (entry.id, stat.identity(), checked.then(|| by.clone()));
+        let handle = Handle {
+            file,
+            node,
+            identity,
+            writable: flags.intersects(OFlag::O_ACCMODE),
+            checked_for,
+        };
+        Ok((entry, self.register(handle, flags)?.0))
+    }
+
+    /// Also says how many times the node has been opened, this one included.
+    fn register(&self, handle: Handle, how: OFlag) -> io::Result<(Opened, u32)> {
+        let mut flags = FopenFlags::empty();
+        // A close must reach the view wherever it may have write locks to drop.
+        flags.set(FopenFlags::FOPEN_NOFLUSH, !handle.writable);
+        // Through the page cache, one append can arrive as several.
+        let appends =
+            how & (OFlag::O_ACCMODE | OFlag::O_APPEND) == OFlag::O_WRONLY | OFlag::O_APPEND;
+        flags.set(
+            FopenFlags::FOPEN_DIRECT_IO,
+            appends || handle.checked_for.is_some(),
+        );
+
+        let handle = Arc::new(handle);
+        let mut nodes = self.nodes.lock();
+        let node = nodes.get(handle.node)?;
+        node.handles.push(handle.clone());
+        node.opens = node.opens.wrapping_add(1);
+        let number = self.handles.last.fetch_add(1, Ordering::Relaxed) + 1;
+        self.handles.open.lock().insert(number, handle);
+        Ok((
+            Opened {
+                handle: number,
+                flags,
+            },
+            node.opens,
+        ))
+    }
+
+    /// Lets the kernel keep its pages and attributes only if they are still the file's.
+    fn register_cached(&self, handle: Handle, how: OFlag, stat: &FileStat) -> io::Result<Opened> {
+        let (id, writable, stamp) = (handle.node, handle.writable, stat.stamp());
+        let (mut opened, opens) = self.register(handle, how)?;
+        let mut nodes = self.nodes.lock();
+        let node = nodes.get(id)?;
+        let attributes_hold = node.told == Some(stamp);
+        let pages_hold = node.cached == Some(stamp);
+        node.cached = has_settled(stat).then_some(stamp);
+        drop(nodes);
+
+        if !attributes_hold {
+            self.drop_attributes(id);
+        }
+        let worth_filling =
+            opens == 1 && attributes_hold && !writable && (1..=SMALL).contains(&stat.st_size);
+        let keep =
+            pages_hold || worth_filling && self.fill_page_cache(id, opened.handle, stat).is_some();
+        opened.flags.set(FopenFlags::FOPEN_KEEP_CACHE, keep);
+        Ok(opened)
+    }
+
+    fn fill_page_cache(&self, id: Id, handle: u64, stat: &FileStat) -> Option<()> {
+        let _turn = self.handles.filling.try_lock()?;
+        let mut content = vec![0; stat.st_size as usize];
+        self.handles
+            .get(handle)
+            .ok()?
+            .file
+            .read_exact_at(&mut content, 0)
+            .ok()?;
+        self.kernel.get()?.store(INodeNo(id), 0, &content).ok()?;
+        // If it has been opened again meanwhile, this may have overwritten something newer.
+        (self.nodes.lock().get(id).ok()?.opens == 1).then_some(())
+    }
+
+    pub(super) fn release(&self, number: u64) {
+        let Some(handle) = self.handles.open.lock().remove(&number) else {
+            return;
+        };
+        let mut nodes = self.nodes.lock();
+        let Ok(node) = nodes.get(handle.node) else {
+            return;
+        };
+        node.handles.retain(|other| !Arc::ptr_eq(other, &handle));
+        if node.has_had_locks {
+            self.locks.release(handle);
+        }
+    }
+}
+
+/// Whatever the descriptor's own access mode, as `O_TRUNC` would.
+fn truncate(file: &File) -> io::Result<()> {
+    Ok(nix::unistd::truncate(&by_descriptor(file), 0)?)
+}
+
+/// Whether a further change would show in the file's times, which advance in steps.
+fn has_settled(stat: &FileStat) -> bool {
+    let step = if stat.st_ctime_nsec == 0 {
+        Duration::from_secs(2)
+    } else {
+        Duration::from_millis(20)
+    };
+    let changed = Duration::new(stat.st_ctime.max(0) as u64, stat.st_ctime_nsec as u32);
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .is_ok_and(|now| now.saturating_sub(changed) > step)
+}

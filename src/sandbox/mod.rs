@@ -1,0 +1,63 @@
+//! Confining a command. Each operating system has its own way, behind one trait.
+
+#[cfg(target_os = "linux")]
+mod linux;
+pub mod search_path;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use aixgate_ledger::Layer;
+use anyhow::Result;
+
+#[cfg(target_os = "linux")]
+pub use linux::{LinuxSandbox as Native, enter_if_inside};
+
+use crate::gate::{Gate, HostPath};
+use crate::policy::{Direct, ExecNames};
+
+/// A command, and what the kernel has to be told ahead of it. All else is asked of the gate.
+pub struct Job {
+    pub program: PathBuf,
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: PathBuf,
+    /// The session's own folder, which the command sees as `/tmp`.
+    pub scratch: HostPath,
+    pub direct: Vec<Direct>,
+    /// The paths that allow rules start from, and whether they allow writing.
+    pub grants: Vec<(PathBuf, bool)>,
+    pub sockets: Vec<PathBuf>,
+    pub exec_names: ExecNames,
+    pub exec_is_allow_list: bool,
+}
+
+/// What is really in force.
+pub struct Coverage {
+    pub layers: Vec<Layer>,
+    /// What can happen without an event.
+    pub unrecorded: Vec<String>,
+    /// Where this machine gives less than the design asks for.
+    pub warnings: Vec<String>,
+}
+
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+    /// The command could not be started.
+    NotRun(std::io::Error),
+}
+
+pub trait Sandbox: Sized {
+    /// Sets up every layer, and holds the command back. Dropping the result takes it all down.
+    ///
+    /// Call this from the main thread before any other is started: it takes over signals.
+    fn prepare(job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)>;
+
+    /// A way for any thread to end the command and all that it started.
+    fn terminator(&self) -> Box<dyn Fn() + Send + Sync>;
+
+    /// Starts the command, and returns when no process of the sandbox is left.
+    fn run(self) -> Result<Exit>;
+}

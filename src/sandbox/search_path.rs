@@ -1,0 +1,33 @@
+//! Finding programs on PATH.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+/// What shells search when PATH is not set.
+const FALLBACK: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// The folders of a PATH value, made absolute.
+pub fn folders(path: Option<&OsStr>) -> Vec<PathBuf> {
+    std::env::split_paths(path.unwrap_or(FALLBACK.as_ref()))
+        .filter_map(|folder| std::path::absolute(Path::new(".").join(folder)).ok())
+        .collect()
+}
+
+/// The file that a shell would try to run for `name`. Symlinks are left as they are.
+pub fn find(name: &OsStr, folders: &[PathBuf]) -> Option<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return std::path::absolute(name).ok().filter(|path| path.exists());
+    }
+    let files = || {
+        folders
+            .iter()
+            .map(|folder| folder.join(name))
+            .filter(|path| path.is_file())
+    };
+    files()
+        .find(|path| access(path, AccessFlags::X_OK).is_ok())
+        .or_else(|| files().next())
+}

@@ -1,0 +1,148 @@
+//! One run: resolve the policy, set up the sandbox, open the ledger, wait, seal.
+#![forbid(unsafe_code)]
+
+mod header;
+mod scratch;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use aixgate_ledger::{Ledger, Mirror, Outcome, SessionId, WriterOptions};
+use anyhow::{Context, Result, bail};
+
+use self::scratch::Scratch;
+use crate::config::ConfigDir;
+use crate::gate::{Gate, Tally};
+use crate::policy::{OnDeny, Policy};
+use crate::redact::is_secret_name;
+use crate::resolve::{Launch, Selection, resolve};
+use crate::sandbox::{Exit, Job, Native, Sandbox, search_path};
+use crate::text::printable;
+
+/// The exit statuses that `run` has of its own.
+pub const FAILED: u8 = 125;
+pub const DENIED: u8 = 126;
+pub const NOT_FOUND: u8 = 127;
+
+/// A session that began, and is sealed.
+pub struct Ended {
+    pub id: SessionId,
+    pub status: u8,
+    /// Why the command did not start, if it did not.
+    pub not_run: Option<String>,
+    pub tally: Tally,
+    pub hides_refusals: bool,
+    /// The session's /tmp, if anything is left in it.
+    pub leftovers: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}: command not found")]
+pub struct CommandNotFound(String);
+
+/// Runs `argv` under the selected policy. `warn` hears what the user should know before it starts.
+pub fn run(
+    config: &ConfigDir,
+    selection: &Selection,
+    argv: &[OsString],
+    warn: &dyn Fn(&str),
+) -> Result<Ended> {
+    let Some(name) = argv.first() else {
+        bail!("no command was given")
+    };
+    let folders = search_path::folders(std::env::var_os("PATH").as_deref());
+    let program =
+        search_path::find(name, &folders).ok_or_else(|| CommandNotFound(printable(name)))?;
+    let id = SessionId::generate();
+    config.create()?;
+    let scratch = Scratch::create(id)?;
+    let resolved = resolve(
+        config,
+        selection,
+        Some(&Launch {
+            name,
+            program: &program,
+            scratch: scratch.path(),
+        }),
+    )?;
+
+    let secrets: Vec<_> = std::env::vars_os()
+        .filter(|(name, _)| is_secret_name(name))
+        .map(|(_, it)| it)
+        .collect();
+    let job = job(&resolved.policy, program, argv, &scratch)?;
+    let mut header = header::describe(&job, &resolved, &secrets);
+    let audit = resolved.policy.audit();
+    let hides_refusals = audit.on_deny == OnDeny::BlockSilently;
+    let mirror = audit.log.clone().map(|path| Mirror {
+        path,
+        max_bytes: 100 << 20,
+        keep: 10,
+    });
+
+    let gate = Arc::new(Gate::new(resolved.policy, secrets));
+    let (sandbox, coverage) = Native::prepare(job, gate.clone())?;
+    (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
+    header.warnings.extend(coverage.warnings);
+    header.warnings.iter().for_each(|warning| warn(warning));
+
+    let options = WriterOptions {
+        mirror,
+        on_failure: Some(sandbox.terminator()),
+    };
+    let ledger = Ledger::open(config.path()).and_then(|ledger| ledger.begin(id, header, options));
+    let ledger =
+        gate.record_to(ledger.context("the command was not started, as it could not be recorded")?);
+    let exit = sandbox.run();
+    let status = exit.as_ref().map_or(FAILED, status);
+    let error = exit.as_ref().err().map(|error| format!("{error:#}"));
+    (ledger.seal(Outcome {
+        status: status.into(),
+        error,
+    }))
+    .context("the session was ended, as it could no longer be recorded")?;
+
+    let not_run = match exit? {
+        Exit::NotRun(cause) => Some(format!("cannot run {}: {cause}", printable(name))),
+        Exit::Code(_) | Exit::Signal(_) => None,
+    };
+    Ok(Ended {
+        id,
+        status,
+        not_run,
+        tally: gate.take_tally(),
+        hides_refusals,
+        leftovers: scratch.leftovers(),
+    })
+}
+
+fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) -> Result<Job> {
+    let mut env = policy.environment(std::env::vars_os());
+    if !policy.spec().env.inject.contains_key("TMPDIR") {
+        env.retain(|(name, _)| name != "TMPDIR");
+        env.push(("TMPDIR".into(), "/tmp".into()));
+    }
+    Ok(Job {
+        program,
+        argv: argv.to_vec(),
+        env,
+        cwd: std::env::current_dir().context("cannot find the working folder")?,
+        scratch: scratch.path().clone(),
+        direct: policy.direct().to_vec(),
+        grants: policy.grants(),
+        sockets: policy.sockets().to_vec(),
+        exec_names: policy.exec_names(),
+        exec_is_allow_list: policy.exec_is_allow_list(),
+    })
+}
+
+fn status(exit: &Exit) -> u8 {
+    match exit {
+        Exit::Code(code) => *code,
+        Exit::Signal(signal) => 128 + signal,
+        // The program was found outside, so it is the policy that hides it, or its interpreter.
+        Exit::NotRun(cause) if cause.raw_os_error() != Some(libc::EIO) => DENIED,
+        Exit::NotRun(_) => FAILED,
+    }
+}
