@@ -6,6 +6,7 @@ use super::wire::{Put, Take};
 use crate::{Hash, PublicKey, SessionId, key};
 
 const CONTEXT: &[u8] = b"aixgate host entry 1\0";
+const TIP_CONTEXT: &[u8] = b"aixgate host tip 1\0";
 
 #[derive(Debug, Clone, Copy)]
 pub struct Entry {
@@ -117,6 +118,16 @@ impl Entry {
             },
         })
     }
+}
+
+/// Vouches that the entry with this hash is the last. `key` is the one that the entry names, and is
+/// erased when another entry follows, so a chain that was cut cannot be given a new tip.
+pub fn sign_tip(key: &SigningKey, last: Hash) -> Vec<u8> {
+    key::sign(key, TIP_CONTEXT, last.0.to_vec())
+}
+
+pub fn is_tip(signed: &[u8], key: &PublicKey, last: Hash) -> bool {
+    key::split(signed).0 == last.0 && key.signed(TIP_CONTEXT, signed)
 }
 
 fn decode_pin(fields: &mut Take) -> Option<Pin> {

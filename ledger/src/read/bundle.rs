@@ -15,6 +15,7 @@ use crate::{Error, Filter, Result, SessionId};
 
 const MAGIC: &[u8] = b"aixgate bundle 1\n";
 const ENTRY: u8 = b'E';
+const TIP: u8 = b'T';
 const SESSION: u8 = b'S';
 const HEAD: u8 = b'H';
 const BODY: u8 = b'B';
@@ -27,6 +28,7 @@ pub struct Bundle {
     file: File,
     path: PathBuf,
     entries: Vec<Extent>,
+    tip: Option<Extent>,
     pub sessions: HashMap<SessionId, Vec<[Extent; 2]>>,
     /// Why the file could not be read to its end. What came before is still usable.
     damage: Option<String>,
@@ -97,6 +99,7 @@ impl Bundle {
             file,
             path: path.to_owned(),
             entries: Vec::new(),
+            tip: None,
             sessions: HashMap::new(),
             damage: None,
         };
@@ -119,7 +122,10 @@ impl Bundle {
         loop {
             let (kind, extent) = frames.next()?;
             match (kind, current) {
-                (ENTRY, None) if extent.length >= SIGNED_AT_LEAST => self.entries.push(extent),
+                (ENTRY, None) if self.tip.is_none() && extent.length >= SIGNED_AT_LEAST => {
+                    self.entries.push(extent)
+                }
+                (TIP, None) if self.tip.is_none() => self.tip = Some(extent),
                 (SESSION, _) if extent.length == 16 => {
                     let mut id = SessionId([0; 16]);
                     self.file.read_exact_at(&mut id.0, extent.offset)?;
@@ -151,9 +157,10 @@ impl Bundle {
         for (index, &extent) in self.entries.iter().enumerate().skip(chain.links.len()) {
             chain.push(index as u64, self.read(extent)?)?;
         }
-        self.damage
-            .as_ref()
-            .map_or(Ok(()), |damage| Err(Error::tampered(damage)))
+        if let Some(damage) = &self.damage {
+            return Err(Error::tampered(damage));
+        }
+        chain.end(self.tip.map_or(Ok(Vec::new()), |tip| self.read(tip))?)
     }
 
     pub fn session(self: &Arc<Self>, id: SessionId) -> Arc<dyn Stored> {
@@ -221,6 +228,7 @@ impl Reader {
         for link in &self.chain.links {
             frame(ENTRY, &link.signed)?;
         }
+        frame(TIP, &self.chain.tip)?;
         for info in sessions {
             frame(SESSION, &info.id.0)?;
             if info.state == State::Pruned {

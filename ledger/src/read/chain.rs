@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
-use crate::format::entry::{Entry, Fact, Pin};
+use crate::format::entry::{Entry, Fact, Pin, is_tip};
 use crate::format::{VERSION, timestamp};
 use crate::{Error, Finding, Hash, PublicKey, Result, SessionId};
 
@@ -13,6 +13,8 @@ use crate::{Error, Finding, Hash, PublicKey, Result, SessionId};
 pub struct HostChain {
     pub links: Vec<Link>,
     pub sessions: Vec<Listed>,
+    /// The signed statement that the last link is the last.
+    pub tip: Vec<u8>,
     places: HashMap<SessionId, usize>,
     /// Why the chain was not read to its end.
     pub broken: Option<Finding>,
@@ -157,6 +159,22 @@ impl HostChain {
                 .ok_or_else(|| broken("contradicts an earlier entry"))?,
         }
         self.links.push(link);
+        Ok(())
+    }
+
+    /// Checks that nothing was cut from the end of the chain.
+    pub fn end(&mut self, tip: Vec<u8>) -> Result<()> {
+        let last = self
+            .links
+            .last()
+            .ok_or_else(|| Error::tampered("the host chain is empty"))?;
+        if !is_tip(&tip, &last.entry.next_key, last.hash) {
+            let index = last.entry.index;
+            return Err(Error::tampered(format!(
+                "the host chain was cut: entry {index} is not its signed end"
+            )));
+        }
+        self.tip = tip;
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use block::{Block, BlockRef};
 pub use blocks::Blocks;
-pub(crate) use chain::{HostChain, later_format};
+pub(crate) use chain::{HostChain, Link, later_format};
 pub(crate) use session::found_head;
 pub use session::{Session, SessionInfo, State};
 pub(crate) use source::Source;

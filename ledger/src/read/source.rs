@@ -11,7 +11,7 @@ use super::bundle::Bundle;
 use crate::error::Context;
 use crate::store::folder::{self, Folder};
 use crate::store::lock::Lock;
-use crate::store::{BODIES, ENTRIES, HEADS, Readable, Rows};
+use crate::store::{BODIES, ENTRIES, HEADS, Readable, Rows, TIP};
 use crate::{Error, Result, SessionId};
 
 pub enum Source {
@@ -66,9 +66,6 @@ impl Source {
             Self::Bundle(bundle) => bundle.extend(chain),
         };
         chain.broken = match read {
-            Ok(()) if chain.links.is_empty() => {
-                Some(crate::Finding::new("the host chain is empty"))
-            }
             Ok(()) => None,
             Err(Error::Tampered(finding)) => Some(finding),
             Err(error) => return Err(error),
@@ -140,7 +137,7 @@ pub fn open_file(path: &Path) -> Result<Arc<Readable>> {
 }
 
 fn read_entries(folder: &Folder, chain: &mut HostChain) -> Result<()> {
-    let rows = open_file(&folder.host())?.rows(&[ENTRIES])?;
+    let rows = open_file(&folder.host())?.rows(&[ENTRIES, TIP])?;
     let mut pushed = Ok(());
     rows.scan(
         0,
@@ -150,7 +147,8 @@ fn read_entries(folder: &Folder, chain: &mut HostChain) -> Result<()> {
             pushed.is_ok()
         },
     )?;
-    pushed
+    pushed?;
+    chain.end(rows.get(1, 0)?.unwrap_or_default())
 }
 
 impl Stored for Readable {

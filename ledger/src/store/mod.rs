@@ -19,6 +19,8 @@ pub type Table = TableDefinition<'static, u64, &'static [u8]>;
 
 /// In `host.redb`: signed entries by their index.
 pub const ENTRIES: Table = Table::new("entries");
+/// In `host.redb`: under 0, the signed statement of which entry is the last.
+pub const TIP: Table = Table::new("tip");
 /// In `host.redb`: a copy of each `opened` entry whose session has not ended, so that a new run
 /// need not read the chain. Only writers look at it.
 pub const UNENDED: TableDefinition<&[u8], &[u8]> = TableDefinition::new("unended");

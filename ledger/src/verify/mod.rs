@@ -12,13 +12,16 @@ pub use report::{Report, SessionReport, Verdict};
 
 use crate::format::entry::Fact;
 use crate::format::timestamp;
-use crate::read::{HostChain, Source};
-use crate::{Anchor, Error, Filter, PublicKey, Reader, Result, SessionId, State};
+use crate::read::{HostChain, Link, Source};
+use crate::{Anchor, Error, Filter, Finding, PublicKey, Reader, Result, SessionId, State};
 
 #[derive(Debug, Clone, Default)]
 pub struct VerifyOptions {
     /// The ledger's first public key. Without it, the ledger's own word is taken for it.
     pub key: Option<PublicKey>,
+    /// Keys that the host held before the check began. If the chain names none of them, an earlier
+    /// copy of the ledger was put in its place.
+    pub held_keys: Vec<PublicKey>,
     /// Earlier heads that the ledger must still contain.
     pub anchors: Vec<Anchor>,
     /// Accepts the pruning of sessions that ended before this time.
@@ -36,6 +39,14 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
     let mut reader = Reader::load(source, HostChain::strict(options.key))?;
 
     let mut report = Report::of(&reader);
+    let is_held = |link: &Link| options.held_keys.contains(&link.entry.next_key);
+    if !options.held_keys.is_empty()
+        && reader.finding().is_none()
+        && !reader.chain.links.iter().any(is_held)
+    {
+        let reason = "rollback: the host chain does not reach the key that this machine holds";
+        report.findings.push(Finding::new(reason));
+    }
     let marks = anchors::check(&reader.chain, &options.anchors, &mut report)?;
     let listed = reader.sessions(&Filter {
         session: options.session,

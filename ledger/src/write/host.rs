@@ -7,10 +7,10 @@ use redb::{Database, ReadableDatabase, ReadableTable};
 
 use super::Ledger;
 use super::keys::Ratchet;
-use crate::format::entry::{Entry, Fact};
+use crate::format::entry::{Entry, Fact, sign_tip};
 use crate::format::{VERSION, now};
 use crate::store::lock::Lock;
-use crate::store::{self, ENTRIES, Readable, UNENDED, contained, folder};
+use crate::store::{self, ENTRIES, Readable, TIP, UNENDED, contained, folder};
 use crate::{Error, Hash, PublicKey, Result, SessionId, key, read};
 
 /// The host chain, locked against other writers.
@@ -64,10 +64,13 @@ pub fn create(ledger: &Ledger) -> Result<()> {
             note_key: PublicKey::of(&note),
         };
         let draft = path.with_added_extension("new");
+        let mut tip = Tip::default();
+        let entry = tip.extend(fact, &first, &next);
         commit(
             &store::create(&draft)?,
             &draft,
-            &[Tip::default().extend(fact, &first, &next)],
+            &[entry],
+            &sign_tip(&next, tip.hash),
         )?;
         folder::rename(&draft, &path)?;
     }
@@ -148,9 +151,9 @@ impl<'a> Host<'a> {
             entries.push(tip.extend(fact, &key, &next));
             key = next;
         }
-        let path = self.ledger.folder.host();
+        let (path, signed_tip) = (self.ledger.folder.host(), sign_tip(&key, tip.hash));
         self.ratchet
-            .advance(key, || commit(&self.database, &path, &entries))
+            .advance(key, || commit(&self.database, &path, &entries, &signed_tip))
             .map_err(|error| with_remedy(self.ledger, error))?;
         self.tip = tip;
         Ok(())
@@ -201,10 +204,16 @@ impl<'a> Host<'a> {
     }
 }
 
-fn commit(database: &Database, path: &Path, entries: &[(Entry, Vec<u8>)]) -> Result<()> {
+fn commit(
+    database: &Database,
+    path: &Path,
+    entries: &[(Entry, Vec<u8>)],
+    tip: &[u8],
+) -> Result<()> {
     contained("write", path, || {
         let mut transaction = database.begin_write()?;
         transaction.set_quick_repair(true);
+        transaction.open_table(TIP)?.insert(0, tip)?;
         {
             let mut chain = transaction.open_table(ENTRIES)?;
             let mut unended = transaction.open_table(UNENDED)?;

@@ -47,6 +47,15 @@ impl Keys {
         }
     }
 
+    /// The public keys for what the ratchet's slots hold, or none if it cannot be read.
+    pub fn held(&self) -> Vec<PublicKey> {
+        let seeds = fs::read(self.ratchet()).unwrap_or_default();
+        let seeds = seeds.as_chunks::<SLOT>().0.iter().take(2);
+        seeds
+            .map(|seed| PublicKey::of(&SigningKey::from_bytes(seed)))
+            .collect()
+    }
+
     /// The ratchet, at the secret for `expected`.
     pub fn ratchet_at(&self, expected: PublicKey) -> Result<Ratchet> {
         let path = self.ratchet();

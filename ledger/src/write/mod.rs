@@ -18,7 +18,7 @@ use crate::error::Context;
 use crate::format::entry::Fact;
 use crate::store::folder::{self, Folder};
 use crate::store::lock::Lock;
-use crate::{Error, Header, PublicKey, Result, SessionId};
+use crate::{Error, Header, PublicKey, Result, SessionId, VerifyOptions};
 use blocks::SessionFile;
 use committer::Committer;
 use host::Host;
@@ -52,6 +52,22 @@ impl Ledger {
     /// The first public key, as this machine remembers it. `None` before the first use.
     pub fn stored_key(config_dir: &Path) -> Result<Option<PublicKey>> {
         Keys(config_dir.join("keys")).read_public()
+    }
+
+    /// What this machine's `keys/` folder says about its ledger, as options for checking it.
+    pub fn local_trust(config_dir: &Path) -> Result<VerifyOptions> {
+        let keys = Keys(config_dir.join("keys"));
+        let key = keys.read_public()?;
+        let held_keys = if key.is_some() {
+            keys.held()
+        } else {
+            Vec::new()
+        };
+        Ok(VerifyOptions {
+            key,
+            held_keys,
+            ..VerifyOptions::default()
+        })
     }
 
     /// Starts a session. Its header and its host entry are durable on return.

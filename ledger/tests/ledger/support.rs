@@ -1,8 +1,11 @@
 //! A throwaway ledger, and ways to fill it and read it back.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use aixgate_ledger::*;
+use ed25519_dalek::SigningKey;
 use tempfile::TempDir;
 
 pub struct Host {
@@ -13,7 +16,10 @@ pub struct Host {
 
 impl Host {
     pub fn new() -> Self {
-        let dir = tempfile::tempdir().unwrap();
+        Self::at(tempfile::tempdir().unwrap())
+    }
+
+    fn at(dir: TempDir) -> Self {
         let ledger = Ledger::open(dir.path()).unwrap();
         let key = Ledger::stored_key(dir.path()).unwrap().unwrap();
         Self { dir, ledger, key }
@@ -54,6 +60,50 @@ impl Host {
     pub fn open(&self, id: SessionId) -> Session {
         let reader = Reader::open(&self.folder()).unwrap();
         reader.select(&id.to_string()).unwrap().open().unwrap()
+    }
+
+    pub fn session_file(&self, id: SessionId) -> PathBuf {
+        self.folder().join(format!("sessions/{id}.redb"))
+    }
+
+    /// A bundle of these sessions, or of all if none is named.
+    pub fn bundle(&self, only: &[SessionId]) -> PathBuf {
+        let reader = Reader::open(&self.folder()).unwrap();
+        let mut sessions = reader.sessions(&Filter::default());
+        sessions.retain(|info| only.is_empty() || only.contains(&info.id));
+        let path = self.dir.path().join("evidence.bundle");
+        reader
+            .bundle(&sessions, fs::File::create(&path).unwrap(), &path)
+            .unwrap();
+        path
+    }
+
+    /// The whole config folder as it is now, keys and all.
+    pub fn copy(&self) -> Self {
+        Self::copy_of(self.dir.path())
+    }
+
+    pub fn copy_of(config_dir: &Path) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        for (name, content) in files(config_dir) {
+            let path = dir.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+        Self::at(dir)
+    }
+
+    /// What a thief would find in `keys/` today.
+    pub fn current_key(&self) -> SigningKey {
+        let slots = fs::read(self.dir.path().join("keys/host.key")).unwrap();
+        let secrets: Vec<_> = slots
+            .as_chunks::<32>()
+            .0
+            .iter()
+            .filter(|slot| **slot != [0; 32])
+            .collect();
+        assert_eq!(secrets.len(), 1, "an old key was not erased");
+        SigningKey::from_bytes(secrets[0])
     }
 }
 
@@ -133,4 +183,22 @@ pub fn events_from(
         }
     }
     Ok((rows, blocks.next_seq()))
+}
+
+/// Every file below `top`, by its relative path.
+pub fn files(top: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(top).unwrap().map(Result::unwrap) {
+        let name = PathBuf::from(entry.file_name());
+        if entry.path().is_dir() {
+            found.extend(
+                files(&entry.path())
+                    .into_iter()
+                    .map(|(below, content)| (name.join(below), content)),
+            );
+        } else {
+            found.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    found
 }

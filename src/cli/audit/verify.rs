@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use aixgate_ledger::{
-    Anchor, Error, Finding, Ledger, PublicKey, Report, SessionReport, State, Verdict, VerifyOptions,
+    Anchor, Error, Finding, Ledger, Report, SessionReport, State, Verdict, VerifyOptions,
 };
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -80,12 +80,8 @@ impl Verify {
     }
 
     fn check(&self) -> Result<Checked> {
-        let (key, key_source) = self.trusted_key()?;
-        let mut options = VerifyOptions {
-            key,
-            allow_pruned_before: self.allow_pruned_before,
-            ..VerifyOptions::default()
-        };
+        let (mut options, key_source) = self.trust()?;
+        options.allow_pruned_before = self.allow_pruned_before;
         for path in &self.anchor {
             options.anchors.extend(parse_file(path, Anchor::parse_all)?);
         }
@@ -108,16 +104,17 @@ impl Verify {
         Ok(Checked { report, key_source })
     }
 
-    fn trusted_key(&self) -> Result<(Option<PublicKey>, KeySource)> {
+    fn trust(&self) -> Result<(VerifyOptions, KeySource)> {
+        let mut options = VerifyOptions::default();
         if let Some(path) = &self.key {
-            return Ok((Some(parse_file(path, str::parse)?), KeySource::Given));
+            options.key = Some(parse_file(path, str::parse)?);
+            return Ok((options, KeySource::Given));
         }
-        if self.ledger.named.is_empty()
-            && let Some(key) = Ledger::stored_key(ConfigDir::locate()?.path())?
-        {
-            return Ok((Some(key), KeySource::Machine));
+        if self.ledger.named.is_empty() {
+            options = Ledger::local_trust(ConfigDir::locate()?.path())?;
         }
-        Ok((None, KeySource::Ledger))
+        let source = options.key.map_or(KeySource::Ledger, |_| KeySource::Machine);
+        Ok((options, source))
     }
 
     fn print(&self, checked: &Checked) -> io::Result<()> {
