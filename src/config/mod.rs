@@ -1,5 +1,6 @@
 //! The config folder: settings, user profiles, trust records, keys and the ledger.
 
+mod settings;
 mod trust;
 
 use std::fs::DirBuilder;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use settings::Settings;
 pub use trust::{Pin, Trust};
 
 /// `${AIXGATE_CONFIG_DIR}`, by default `~/.aixgate`. It need not exist yet.

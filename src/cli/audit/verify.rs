@@ -113,7 +113,9 @@ impl Verify {
         if self.ledger.named.is_empty() {
             options = Ledger::local_trust(ConfigDir::locate()?.path())?;
         }
-        let source = options.key.map_or(KeySource::Ledger, |_| KeySource::Machine);
+        let source = options
+            .key
+            .map_or(KeySource::Ledger, |_| KeySource::Machine);
         Ok((options, source))
     }
 
