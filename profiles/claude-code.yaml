@@ -8,16 +8,22 @@ filesystem:
 
   allow_write:
     - {path: ~/.claude/**, except: [~/.claude/projects/*]}
-    - ~/.claude/projects/${PROJECT_SLUG}/**
-    - ~/.claude/projects/${PROJECT_SLUG}--claude-worktrees-*/**
+    - ~/.claude/projects/${CWD_SLUG}/**
+    - ~/.claude/projects/${CWD_SLUG}--claude-worktrees-*/**
     - ~/.claude.json
     - ~/.claude.json.{tmp.*,backup*,lock}
 
   protect:
     - path: ~/.claude.json
       keys: [mcpServers, env, apiKeyHelper, 'projects.*.{mcpServers,enabledMcpjsonServers,enableAllProjectMcpServers}']
-    - ~/.claude/{settings.json,CLAUDE.md,.config.json,hooks,commands,agents,skills,rules,local,statusline*}
-    - ~/.claude/plugins/*
+    - path: ~/.claude/settings.json
+      except_keys: [model, theme, effortLevel, alwaysThinkingEnabled, outputStyle, skipDangerousModePermissionPrompt]
+    - ~/.claude/{CLAUDE.md,.config.json,hooks,commands,agents,skills,rules,local,statusline*}
+    - {path: ~/.claude/plugins/*, except: [~/.claude/plugins/store]}
+
+exec:
+  allow:
+    - ~/.claude/rm-guard/*/rm
 
 env:
   pass_through:

@@ -88,26 +88,30 @@ filesystem:
     - {path: '**/.git/{modules,worktrees}/**', kind: symlink, except: ['**/.git/modules/*/**/t??????']}
     # Agents, editors and shells run these when they next start.
     - path: '**/.claude/settings.json'
-      except: &not_the_users
+      except: &elsewhere
         - '**/{node_modules,site-packages}/*/**'
         - ${PROJECT}/**/vendor/*/*/**
         - ${PROJECT_CACHE}/**
         - ${SESSION_TMP}/**
-    - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *not_the_users}
-    - {path: '**/.claude/hooks/**', except: *not_the_users}
-    - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *not_the_users}
-    - {path: '**/.codex/{config.toml,hooks.json,.env,rules}', except: *not_the_users}
-    - {path: '**/.gemini/{settings.json,.env,extensions}', except: *not_the_users}
-    - {path: '**/.opencode/{plugin,plugins,tool,tools,package.json}', except: *not_the_users}
-    - {path: '**/.cursor/{mcp,hooks,cli}.json', except: *not_the_users}
-    - {path: '**/.vscode/{tasks,settings,launch,mcp}.json', except: *not_the_users}
-    - {path: '**/.envrc', except: *not_the_users}
+        # These have rules of their own, below and in each agent's profile.
+        - ~/.{claude/settings.json,codex/config.toml,gemini/settings.json}
+    - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere}
+    - {path: '**/.claude/hooks/**', except: *elsewhere}
+    - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *elsewhere}
+    - {path: '**/.codex/{config.toml,hooks.json,.env,rules}', except: *elsewhere}
+    - {path: '**/.gemini/{settings.json,.env,extensions}', except: *elsewhere}
+    - {path: '**/.opencode/{plugin,plugins,tool,tools,package.json}', except: *elsewhere}
+    - {path: '**/.cursor/{mcp,hooks,cli}.json', except: *elsewhere}
+    - {path: '**/.vscode/{tasks,settings,launch,mcp}.json', except: *elsewhere}
+    - {path: '**/.envrc', except: *elsewhere}
+    - path: ~/.{claude.json,claude/settings.json,codex/config.toml,gemini/settings.json}
+      keys: [hooks, env, apiKeyHelper, statusLine, notify, tools, mcpServers, mcp_servers, projects.*.mcpServers]
     - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,gitconfig}
     - ~/.config/{fish,git,autostart,systemd,environment.d}/**
     - ~/.ssh/{config,rc,authorized_keys}
 
   redact:
-    - {path: '**/.env', kind: file, except: *not_the_users}
+    - {path: '**/.env', kind: file, except: *elsewhere}
     - path: '**/.env.*'
       kind: file
       except:

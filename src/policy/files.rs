@@ -104,9 +104,12 @@ impl Policy {
 
     pub(super) fn folded_case(&self, path: &Path, kind: Kind) -> Result<Case<'_>, &Rule> {
         let rules = &self.spec.paths;
+        let narrows = |rule: &PathRule| {
+            !rule.list.grants() || self.spec.default.allows && rule.is_read_only()
+        };
         let folded = self.files.folded.get_or_init(|| {
             let narrowing = marked(rules)
-                .filter(|(_, mark)| rules[mark.rule as usize].list.grants() == mark.except);
+                .filter(|(_, mark)| narrows(&rules[mark.rule as usize]) != mark.except);
             let folded: Vec<_> = narrowing
                 .map(|(pattern, mark)| (pattern.folded(), mark))
                 .collect();
@@ -230,8 +233,7 @@ impl<'p> Case<'p> {
     fn granted(&self, redacted: bool) -> Ruling<'p> {
         let spec = &self.policy.spec;
         let own = match self.grant(0, redacted) {
-            // A rule that the user wrote comes before `default`, even if it gives less.
-            Some((Access::Read, rule)) if rule.layer == Layer::Own && rule.list != List::Reveal => {
+            Some((_, rule)) if rule.is_read_only() => {
                 let write = if spec.default.allows {
                     &rule.rule
                 } else {

@@ -185,7 +185,7 @@ fn anchored(glob: &str) -> Result<String, String> {
 }
 
 /// Writes out each `{a,b}`, since an alternative may span several components.
-fn alternatives(glob: &str) -> Result<Vec<String>, String> {
+pub fn alternatives(glob: &str) -> Result<Vec<String>, String> {
     if glob.len() > MAX_BYTES {
         return Err(format!(
             "the pattern is longer than the limit of {MAX_BYTES} bytes"
@@ -193,6 +193,12 @@ fn alternatives(glob: &str) -> Result<Vec<String>, String> {
     }
     if glob.contains(char::is_control) {
         return Err("the pattern has a line break or another control character".into());
+    }
+    if glob.starts_with(['\u{2018}', '\u{201c}']) {
+        return Err("the pattern is in curly quotes; write plain ones".into());
+    }
+    if glob.contains(" - ") && !glob.contains("\\ ") {
+        return Err("this looks like two entries; indent them alike, or write `\\ ` for a space before a dash".into());
     }
     let mut done = Vec::new();
     let mut pending = vec![glob.to_owned()];

@@ -40,7 +40,7 @@ impl Rule {
     }
 
     pub fn problem(&self, message: impl std::fmt::Display) -> Problem {
-        Problem::new(&self.source, format!("`{}`: {message}", self.name))
+        Problem::new(&self.source, format!("`{:.200}`: {message}", self.name))
     }
 }
 
@@ -185,6 +185,12 @@ impl PathRule {
     /// Whether it lets a file change in ways that pass a check.
     pub fn is_checked(&self) -> bool {
         self.entry.keys.is_some() || self.entry.except_keys.is_some() || self.entry.check.is_some()
+    }
+
+    /// Whether it is a user's grant of reading, which comes before `default` even if that gives more.
+    pub(super) fn is_read_only(&self) -> bool {
+        self.layer == Layer::Own
+            && matches!(self.list, List::Socket | List::AllowRead | List::Direct)
     }
 
     fn is_for_files(&self) -> bool {

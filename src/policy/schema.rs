@@ -60,6 +60,38 @@ pub struct PolicyFile {
 }
 
 impl PolicyFile {
+    /// Every entry that is compiled to a matcher.
+    pub fn globs(&self) -> impl Iterator<Item = &String> {
+        let (files, exec, env) = (&self.filesystem, &self.exec, &self.env);
+        let entries = [
+            &files.allow_read,
+            &files.allow_write,
+            &files.protect,
+            &files.redact,
+            &files.deny,
+            &files.direct,
+        ];
+        let paths = entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flat_map(|entry| entry.except.iter().flatten().chain([&entry.path]));
+        let lists = [
+            &exec.allow,
+            &exec.deny,
+            &env.pass_through,
+            &env.strip,
+            &self.sockets.allow,
+        ];
+        let phrases = exec
+            .deny_args
+            .iter()
+            .flat_map(|(program, phrases)| phrases.iter().flatten().map(move |_| program));
+        paths
+            .chain(lists.into_iter().flatten().flatten())
+            .chain(phrases)
+    }
+
     /// Such a file is laid over the profile otherwise chosen, and needs no trust.
     pub fn only_restricts(&self) -> bool {
         // Taken apart in full, so that a new key cannot be forgotten here.

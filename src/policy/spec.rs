@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use super::env::EnvSpec;
 use super::exec::ExecSpec;
+use super::pattern::alternatives;
 use super::schema::{Filesystem, Network};
 use super::{
     Document, Entry, Fallback, Layer, List, OnAllow, OnDeny, PathRule, Pattern, Problem, Rule, Vars,
 };
 
-/// Counted with braces written out.
+/// In one file, counted with braces written out.
 const MAX_PATTERNS: usize = 20_000;
 
 #[derive(Debug)]
@@ -27,7 +28,6 @@ pub struct Spec {
     pub network: Vec<String>,
     /// The allowed sockets that exist, by canonical path.
     pub open_sockets: Vec<PathBuf>,
-    patterns: usize,
 }
 
 /// What holds where no rule matches.
@@ -78,7 +78,6 @@ impl Spec {
             on_deny_source: None,
             network: Vec::new(),
             open_sockets: Vec::new(),
-            patterns: 0,
         }
     }
 
@@ -86,6 +85,19 @@ impl Spec {
     /// managed policy last.
     pub fn add(&mut self, document: &Document, layer: Layer, vars: &Vars) -> Result<(), Problem> {
         let file = &document.file;
+        if file
+            .globs()
+            .map(|glob| alternatives(glob).map_or(0, |all| all.len()))
+            .try_fold(0, |sum, count| {
+                Some(sum + count).filter(|sum| *sum <= MAX_PATTERNS)
+            })
+            .is_none()
+        {
+            return Err(Problem::new(
+                document.source(""),
+                format!("the file is past the limit of {MAX_PATTERNS} patterns"),
+            ));
+        }
         let Filesystem {
             allow_read,
             allow_write,
@@ -105,7 +117,7 @@ impl Spec {
         for (list, entries) in lists {
             for (index, entry) in entries.iter().flatten().enumerate() {
                 let source = document.source(&format!("/filesystem/{}/{index}", list.key()));
-                self.add_path(PathRule::parse(list, layer, entry, &source, vars)?)?;
+                self.add_path(PathRule::parse(list, layer, entry, &source, vars)?);
             }
         }
         for (index, path) in file.sockets.allow.iter().flatten().enumerate() {
@@ -116,7 +128,7 @@ impl Spec {
                 &Entry::glob(path),
                 &source,
                 vars,
-            )?)?;
+            )?);
         }
         match (layer, file.default) {
             (Layer::Own, Some(fallback)) => {
@@ -133,13 +145,7 @@ impl Spec {
         self.add_audit(document, vars)
     }
 
-    pub fn add_path(&mut self, rule: PathRule) -> Result<(), Problem> {
-        self.patterns += rule.patterns.len() + rule.except.len();
-        if self.patterns > MAX_PATTERNS {
-            return Err(rule.rule.problem(format!(
-                "the policy is past the limit of {MAX_PATTERNS} patterns"
-            )));
-        }
+    pub fn add_path(&mut self, rule: PathRule) {
         if rule.list == List::Redact && rule.layer == Layer::Own {
             let anchored: Vec<Pattern> = rule
                 .patterns
@@ -148,15 +154,19 @@ impl Spec {
                 .cloned()
                 .collect();
             if !anchored.is_empty() {
+                let deep = |except: &Pattern| Pattern {
+                    below: true,
+                    ..except.clone()
+                };
                 self.paths.push(PathRule {
                     list: List::Reveal,
                     patterns: anchored,
+                    except: rule.except.iter().map(deep).collect(),
                     ..rule.clone()
                 });
             }
         }
         self.paths.push(rule);
-        Ok(())
     }
 
     /// An allow list bounds its own kind of access, and `default: deny` bounds both.

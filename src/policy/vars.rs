@@ -12,7 +12,7 @@ const NAMES: [&str; 7] = [
     "TMPDIR",
     "AIXGATE_CONFIG_DIR",
     "PROJECT_CACHE",
-    "PROJECT_SLUG",
+    "CWD_SLUG",
     "SESSION_TMP",
 ];
 
@@ -24,7 +24,7 @@ pub struct Vars {
     pub tmpdir: Option<PathBuf>,
     pub config_dir: Option<PathBuf>,
     pub project_cache: Option<PathBuf>,
-    pub project_slug: Option<PathBuf>,
+    pub cwd_slug: Option<PathBuf>,
     pub session_tmp: Option<PathBuf>,
     /// The host's environment, for `${env:NAME}`.
     pub env: HashMap<OsString, OsString>,
@@ -41,7 +41,7 @@ impl Vars {
             "TMPDIR" => &self.tmpdir,
             "AIXGATE_CONFIG_DIR" => &self.config_dir,
             "PROJECT_CACHE" => &self.project_cache,
-            "PROJECT_SLUG" => &self.project_slug,
+            "CWD_SLUG" => &self.cwd_slug,
             "SESSION_TMP" => &self.session_tmp,
             _ => {
                 let advice = match closest(name, NAMES) {

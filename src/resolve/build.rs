@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
-use super::{Launch, POLICY_FILE, Place, Selection, git, package, prepare, symlinked};
+use super::{Launch, POLICY_FILE, Place, Selection, git, neighbours, package, prepare, symlinked};
 use crate::config::ConfigDir;
 use crate::policy::{Access, Document, Entry, Kind, Layer, List, PathRule, Policy, Spec, Vars};
 
@@ -42,7 +42,7 @@ pub fn build(
                 &Entry::glob(glob),
                 flag,
                 vars,
-            )?)?;
+            )?);
         }
     }
     if let Some(launch) = launch {
@@ -51,16 +51,19 @@ pub fn build(
             Layer::Always,
             launch.scratch,
             "builtin:session",
-        ))?;
+        ));
     }
     let reach = Reach::new(config, vars.project.as_deref(), &spec, &disk)?;
     if let Some(launch) = launch {
-        package::grant(&mut spec, launch.program, vars, &disk, &reach)?;
+        package::grant(&mut spec, launch.program, vars, &disk, &reach);
     }
     open_sockets(&mut spec, vars, &disk, &reach)?;
-    git::add_rules(&mut spec, place, &disk, &reach, warnings)?;
+    git::add_rules(&mut spec, place, &disk, &reach, warnings);
     add_invariants(&mut spec, config, chosen, vars)?;
-    let unfollowed = symlinked::add_aliases(&mut spec, vars, &disk, &reach)?;
+    let unfollowed = symlinked::add_aliases(&mut spec, vars, &disk, &reach);
+    for (link, _) in &chosen.files {
+        neighbours::hide(&mut spec, &link.document.origin, place)?;
+    }
     let mut policy = Policy::new(spec)?;
     for symlinked::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {
@@ -125,16 +128,17 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
                 Layer::Always,
                 &path,
                 Spec::OWN_SOURCE,
-            ))?;
+            ));
         }
     }
-    Ok(spec.add_path(PathRule::parse(
+    spec.add_path(PathRule::parse(
         List::Protect,
         Layer::Always,
         &next_time,
         Spec::OWN_SOURCE,
         vars,
-    )?)?)
+    )?);
+    Ok(())
 }
 
 fn open_sockets(spec: &mut Spec, vars: &Vars, disk: &Disk, reach: &Reach) -> Result<()> {

@@ -5,8 +5,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
 use super::Place;
 use super::links::{Disk, Reach};
 use crate::guard::git_config;
@@ -28,7 +26,7 @@ pub fn add_rules(
     disk: &Disk,
     reach: &Reach,
     warnings: &mut Vec<String>,
-) -> Result<()> {
+) {
     let vars = &place.vars;
     let users: Vec<_> = vars
         .home
@@ -37,16 +35,16 @@ pub fn add_rules(
         .collect();
     let root = place.repository.as_deref();
     let mut named = paths_named(&users, root, vars);
-    grant_with_user_settings(spec, &named, &users, disk, reach)?;
+    grant_with_user_settings(spec, &named, &users, disk, reach);
     let Some(root) = root else {
-        return Ok(());
+        return;
     };
     let mut folders = vec![root.join(".git")];
     if let Some(own) = pointer(&root.join(".git"), b"gitdir: ", root, disk) {
         let common = pointer(&own.join("commondir"), b"", &own, disk).unwrap_or(own.clone());
         if vars.project.as_deref() == Some(root) && !common.starts_with(root) {
             match points_back(root, &own, &common, disk) {
-                true => grant_with_project(spec, root, &common)?,
+                true => grant_with_project(spec, root, &common),
                 false => warnings.push(format!(
                     "{} does not point back at this project, so git cannot reach it; `git worktree repair` mends a moved worktree",
                     own.display()
@@ -61,7 +59,7 @@ pub fn add_rules(
         .flat_map(|folder| [folder.join("config"), folder.join("config.worktree")])
         .collect();
     named.extend(paths_named(&own_files, Some(root), vars));
-    protect_with_hooks(spec, &named, root)
+    protect_with_hooks(spec, &named, root);
 }
 
 /// Where a one-line pointer file leads.
@@ -92,7 +90,7 @@ fn points_back(root: &Path, own: &Path, common: &Path, disk: &Disk) -> bool {
 }
 
 /// The git folder gets what the project as a whole has.
-fn grant_with_project(spec: &mut Spec, root: &Path, common: &Path) -> Result<()> {
+fn grant_with_project(spec: &mut Spec, root: &Path, common: &Path) {
     let whole = Pattern::literal(root, true);
     let grants = spec.paths.iter().filter(|rule| {
         matches!(rule.list, List::AllowRead | List::AllowWrite) && rule.patterns.contains(&whole)
@@ -107,7 +105,7 @@ fn grant_with_project(spec: &mut Spec, root: &Path, common: &Path) -> Result<()>
             )
         })
         .collect();
-    Ok(twins.into_iter().try_for_each(|rule| spec.add_path(rule))?)
+    spec.paths.extend(twins);
 }
 
 /// Rules for what is in `**/.git` also hold in a git folder of another name.
@@ -133,11 +131,11 @@ fn protect_as_git_folder(spec: &mut Spec, common: &Path) {
 }
 
 /// A policy that protects `.git/hooks` means whatever git runs or reads as settings in its place.
-fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) -> Result<()> {
+fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
     let protects_hooks =
         |rule: &PathRule| rule.list == List::Protect && rule.entry.path.contains(".git/hooks");
     if !spec.paths.iter().any(protects_hooks) {
-        return Ok(());
+        return;
     }
     for Named { key, path, by } in named.iter().filter(|named| {
         is_include(&named.key) || ["core.hookspath", "core.fsmonitor"].contains(&&*named.key)
@@ -154,10 +152,9 @@ fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) -> Result<(
                 Layer::Always,
                 &path,
                 &format!("{} ({key})", by.display()),
-            ))?;
+            ));
         }
     }
-    Ok(())
 }
 
 /// Whoever may read the user's settings may read the files that they are split into.
@@ -167,14 +164,14 @@ fn grant_with_user_settings(
     users: &[PathBuf],
     disk: &Disk,
     reach: &Reach,
-) -> Result<()> {
+) {
     let reads = |pattern: &Pattern| {
         pattern.is_literal() && users.iter().any(|file| file.starts_with(pattern.prefix()))
     };
     if !spec.paths.iter().any(|rule| {
         rule.list == List::AllowRead && rule.layer == Layer::Own && rule.patterns.iter().any(reads)
     }) {
-        return Ok(());
+        return;
     }
     let mut sound: Vec<&Path> = users.iter().map(PathBuf::as_path).collect();
     for Named { key, path, by } in named {
@@ -196,10 +193,9 @@ fn grant_with_user_settings(
                 Layer::Own,
                 &path,
                 &format!("{} ({key})", by.display()),
-            ))?;
+            ));
         }
     }
-    Ok(())
 }
 
 /// What `files`, and the files that they include on any condition, name.
@@ -250,7 +246,7 @@ fn is_include(key: &str) -> bool {
 }
 
 /// A file that git could not read names nothing.
-fn settings(file: &Path) -> Vec<(String, PathBuf)> {
+pub fn settings(file: &Path) -> Vec<(String, PathBuf)> {
     let entries =
         git_config::parse(&crate::yaml::read(file).unwrap_or_default()).unwrap_or_default();
     let setting = |entry: &git_config::Entry| {

@@ -9,6 +9,7 @@ mod choose;
 mod explain;
 mod git;
 mod links;
+mod neighbours;
 mod package;
 mod place;
 mod prepare;

@@ -7,8 +7,6 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
 use super::links::{Disk, Reach};
 use crate::policy::{Layer, List, PathRule, Spec, Vars};
 
@@ -30,13 +28,7 @@ struct Finder<'a> {
     bound: Option<PathBuf>,
 }
 
-pub fn grant(
-    spec: &mut Spec,
-    program: &Path,
-    vars: &Vars,
-    disk: &Disk,
-    reach: &Reach,
-) -> Result<()> {
+pub fn grant(spec: &mut Spec, program: &Path, vars: &Vars, disk: &Disk, reach: &Reach) {
     let (programs, libraries, links) = Default::default();
     let mut finder = Finder {
         vars,
@@ -65,9 +57,8 @@ pub fn grant(
         .map(|path| (List::AllowRead, path))
         .chain(finder.links.iter().map(|link| (List::Passage, link)))
     {
-        spec.add_path(PathRule::literal(list, Layer::Always, path, SOURCE))?;
+        spec.add_path(PathRule::literal(list, Layer::Always, path, SOURCE));
     }
-    Ok(())
 }
 
 impl Finder<'_> {

@@ -64,7 +64,7 @@ impl Place {
             (!vars.is_home_or_above(folder) && !is_shared(folder)).then(|| folder.to_owned());
         vars.project_cache = cache_for(folder, &vars);
         // Claude Code files its transcripts under the folder that it is started in.
-        vars.project_slug =
+        vars.cwd_slug =
             Some(slug(&std::env::current_dir().unwrap_or_else(|_| start.clone())).into());
         let mut place = Self {
             vars,
@@ -139,13 +139,28 @@ fn cache_for(project: &Path, vars: &Vars) -> Option<PathBuf> {
     )
 }
 
-/// Claude Code's spelling: a dash for each UTF-16 unit that is no ASCII letter or digit.
+/// Claude Code's spelling: a dash for each UTF-16 unit that is no ASCII letter or digit, and a
+/// hash in place of all past 200.
 fn slug(path: &Path) -> String {
-    let plain = |unit: u16| {
-        u8::try_from(unit)
+    let units: Vec<u16> = path.to_string_lossy().encode_utf16().collect();
+    let plain = |unit: &u16| {
+        u8::try_from(*unit)
             .ok()
             .filter(u8::is_ascii_alphanumeric)
             .map_or('-', char::from)
     };
-    path.to_string_lossy().encode_utf16().map(plain).collect()
+    let slug: String = units.iter().map(plain).collect();
+    if slug.len() <= 200 {
+        return slug;
+    }
+    let hash = units.iter().fold(0i32, |hash, unit| {
+        hash.wrapping_mul(31).wrapping_add((*unit).into())
+    });
+    let rests = std::iter::successors(Some(hash.unsigned_abs()), |rest| {
+        (*rest >= 36).then_some(rest / 36)
+    });
+    let digits: Vec<_> = rests
+        .filter_map(|rest| char::from_digit(rest % 36, 36))
+        .collect();
+    format!("{slug:.200}-{}", String::from_iter(digits.iter().rev()))
 }

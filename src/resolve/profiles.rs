@@ -29,6 +29,16 @@ pub const BUILT_IN: &[BuiltIn] = &[
         "As generic, with .env files hidden; for any other command"
     ),
     built_in!("claude-code", "Claude Code", "claude"),
+    built_in!("codex", "OpenAI's Codex CLI", "codex"),
+    built_in!("aider", "Aider", "aider"),
+    built_in!("gemini", "Google's Gemini CLI", "gemini"),
+    built_in!("opencode", "opencode", "opencode"),
+    built_in!(
+        "cursor",
+        "Cursor's command-line agent, untested",
+        "cursor-agent",
+        "cursor"
+    ),
 ];
 
 pub fn built_in(name: &str) -> Option<&'static BuiltIn> {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::links::{Disk, Reach};
-use crate::policy::{Layer, List, PathRule, Pattern, Problem, Rule, Segment, Spec, Vars};
+use crate::policy::{Layer, List, PathRule, Pattern, Rule, Segment, Spec, Vars};
 
 /// A grant that stopped at a symlink which an agent could have made.
 pub struct Unfollowed {
@@ -14,12 +14,7 @@ pub struct Unfollowed {
     pub end: PathBuf,
 }
 
-pub fn add_aliases(
-    spec: &mut Spec,
-    vars: &Vars,
-    disk: &Disk,
-    reach: &Reach,
-) -> Result<Vec<Unfollowed>, Problem> {
+pub fn add_aliases(spec: &mut Spec, vars: &Vars, disk: &Disk, reach: &Reach) -> Vec<Unfollowed> {
     let mut unfollowed = Vec::new();
     let mut passages = BTreeSet::new();
     for rule in spec
@@ -74,7 +69,7 @@ pub fn add_aliases(
             Layer::Always,
             &link,
             Spec::OWN_SOURCE,
-        ))?;
+        ));
     }
     for rule in spec.exec.rules.iter_mut().filter(|rule| rule.by_path) {
         let aliases = rule
@@ -86,7 +81,7 @@ pub fn add_aliases(
         let followed: Vec<_> = followed.map(|(alias, _)| alias).collect();
         rule.patterns.extend(followed);
     }
-    Ok(unfollowed)
+    unfollowed
 }
 
 fn widen_restriction(rule: &mut PathRule, vars: &Vars, disk: &Disk, reach: &Reach) {

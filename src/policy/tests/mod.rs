@@ -1,6 +1,11 @@
 //! Policies for tests, on a machine that is only imagined.
 
+mod files;
+mod lints;
+mod loading;
 mod profiles;
+mod programs;
+mod properties;
 
 use std::path::Path;
 
@@ -15,7 +20,7 @@ pub fn vars() -> Vars {
         tmpdir: Some("/tmp".into()),
         config_dir: Some("/h/.aixgate".into()),
         project_cache: Some("/h/.cache/p".into()),
-        project_slug: Some("-h-p".into()),
+        cwd_slug: Some("-h-p".into()),
         session_tmp: Some("/tmp/aixgate-1".into()),
         env: Default::default(),
     }

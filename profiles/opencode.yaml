@@ -1,0 +1,32 @@
+# opencode. docs/profiles/opencode.md gives each rule's reason.
+profile: opencode
+extends: defaults/generic
+
+filesystem:
+  allow_read:
+    - ${env:OPENCODE_CONFIG}
+
+  allow_write:
+    - path: ~/.local/share/opencode/**
+      except: ['~/.local/share/opencode/{opencode*.db*,storage,aixgate/*}']
+    - ~/.local/share/opencode/aixgate/${CWD_SLUG}/**
+    - ~/.{config,local/state}/opencode/**
+    - ${PROJECT_CACHE}/opencode/**
+
+  direct:
+    - ~/.local/share/opencode/aixgate/${CWD_SLUG}
+
+  protect:
+    - {path: ~/.config/opencode/*, except: [~/.config/opencode/.gitignore]}
+    - ~/.local/share/opencode/bin/*
+    - {path: ~/.local/share/opencode/snapshot/*/*/hooks/*, except: ['**/hooks/*.sample']}
+
+env:
+  pass_through:
+    - '{OPENCODE,OPENAI,ANTHROPIC}_*'
+    - '{GEMINI,GOOGLE_GENERATIVE_AI,OPENROUTER,DEEPSEEK,GROQ,MISTRAL,XAI,AZURE}_API_KEY'
+    - npm_config_offline
+  inject:
+    OPENCODE_DB: ${HOME}/.local/share/opencode/aixgate/${CWD_SLUG}/opencode.db
+    OPENCODE_DISABLE_AUTOUPDATE: '1'
+    XDG_CACHE_HOME: ${PROJECT_CACHE}

@@ -1,0 +1,142 @@
+use std::os::unix::fs::PermissionsExt;
+
+use super::{fails, repository, warns};
+use crate::world::{Ran, SECRET, World, run};
+
+const WIDENING: &str = "profile: p\nextends: auto\nfilesystem: {allow_read: [~/private]}\n";
+
+fn with_secret() -> World {
+    let world = repository();
+    world.write("~/private/key", SECRET);
+    world
+}
+
+#[test]
+fn a_cloned_repository_cannot_widen_its_own_sandbox() {
+    let world = with_secret();
+    world.write(".aixgate.yaml", WIDENING);
+    fails(world.inside("touch ran"), 125, "aixgate policy trust");
+    assert!(!world.path("ran").exists());
+    world.aixgate(&["policy", "trust"]).ok();
+    assert_eq!(world.inside("cat ~/private/key").ok(), SECRET);
+}
+
+#[test]
+fn trust_ends_when_the_file_or_one_that_it_extends_changes() {
+    let world = with_secret();
+    for name in [".aixgate.yaml", "base.yaml"] {
+        world.write(".aixgate.yaml", "profile: p\nextends: base.yaml\n");
+        world.write("base.yaml", WIDENING);
+        world.aixgate(&["policy", "trust"]).ok();
+        assert_eq!(world.inside(&format!("echo '#' >>{name} || echo refused")).ok(), "refused\n");
+        world.outside(&format!("echo '#' >>{name}")).ok();
+        fails(world.inside("true"), 125, "has changed");
+    }
+}
+
+#[test]
+fn trust_does_not_travel_with_a_copy_or_a_symlink() {
+    let world = with_secret();
+    world.write(".aixgate.yaml", WIDENING);
+    world.aixgate(&["policy", "trust"]).ok();
+    for how in ["cp", "ln -sf"] {
+        fails(world.outside(&format!("mkdir -p ../b && {how} $PWD/.aixgate.yaml ../b && cd ../b && aixgate run -- true")), 125, "not trusted");
+    }
+}
+
+#[test]
+fn a_yes_at_the_terminal_trusts_and_anything_else_does_not() {
+    let world = with_secret();
+    world.write(".aixgate.yaml", WIDENING);
+    let answer = |word: &str| {
+        let typist = format!("for i in $(seq 300); do grep -qs y/N ~/screen && break; sleep 0.1; done; echo {word}");
+        world.outside(&format!("rm -f ~/screen; ({typist}) | script -qefc 'aixgate run -- cat ~/private/key' ~/screen"))
+    };
+    assert!(answer("").exits(125).stdout.contains("allow_read: [~/private]"));
+    assert!(answer("y").ok().contains(SECRET));
+    assert_eq!(world.inside("cat ~/private/key").ok(), SECRET);
+}
+
+#[test]
+fn a_file_that_only_restricts_applies_at_once_from_any_folder_below() {
+    let world = with_secret();
+    world.write("~/private/a.json", "{\"name\": 1}");
+    world.write("sub/notes", "open");
+    world.write(".aixgate.yaml", "filesystem: {deny: [file], redact: [~/private/a.json]}\n");
+    let script = "cat notes ../file ~/private/a.json; touch ../made";
+    assert!(world.outside(&format!("cd sub; {script}; rm ../made")).ok().contains("one"));
+    assert_eq!(world.outside(&format!("cd sub; aixgate run -- bash -c '{script}'")).ok(), "open");
+    assert!(world.path("made").exists());
+}
+
+#[test]
+fn discovery_stops_at_the_repositorys_root() {
+    let world = with_secret();
+    world.write("~/work/.aixgate.yaml", "filesystem: {deny: ['**/file']}\n");
+    world.write("~/work/sibling/x", SECRET);
+    assert_eq!(warns(world.inside("cat ../sibling/x; cat file"), "lies above this repository"), "one\n");
+}
+
+#[test]
+fn a_start_in_the_home_folder_or_below_the_root_is_warned_of() {
+    let world = with_secret();
+    assert_eq!(warns(world.outside("cd; aixgate run -- sh -c 'cat private/key; touch x; echo ran'"), "--project DIR"), "ran\n");
+    assert!(!world.path("~/x").exists());
+    assert_eq!(warns(world.outside("mkdir sub; cd sub; aixgate run -- sh -c 'cat ../file; echo ran'"), "pass --project"), "ran\n");
+    assert_eq!(world.outside("cd sub; aixgate run --project .. -- cat ../file").ok(), "one\n");
+}
+
+#[test]
+fn a_flag_opens_a_path_for_one_run_and_beats_no_restriction() {
+    let world = with_secret();
+    world.write("~/private/.env", "A=hidden");
+    let script = "cat ~/private/.env ~/private/key; touch ~/private/new; ls ~/.aixgate; true";
+    assert_eq!(world.inside_with(&["--allow-read", "~/private/**"], script).ok(), SECRET);
+    assert!(!world.path("~/private/new").exists());
+    assert_eq!(world.inside_with(&["--allow-write", "~/**"], script).ok(), SECRET);
+    assert!(world.path("~/private/new").exists());
+    assert_eq!(world.inside(script).ok(), "");
+}
+
+#[test]
+fn no_policy_exposes_aixgates_own_files() {
+    let world = World::new();
+    world.write("open.yaml", "profile: open\nextends: auto\ndefault: allow\naudit: {log: log.jsonl}\n");
+    world.write("log.jsonl", "");
+    let script = "for f in ~/.aixgate log.jsonl; do test -e $f && echo $f; done
+        for f in open.yaml sub/.aixgate.yaml other; do mkdir -p sub; true >>$f && echo $f; done
+        mv $(which aixgate) ~/moved && echo moved; true";
+    assert_eq!(world.inside_with(&["--policy", "open.yaml"], script).ok(), "other\n");
+    assert_eq!(world.outside(script).ok().lines().count(), 6);
+}
+
+#[test]
+fn a_policy_that_cannot_be_enforced_is_refused() {
+    let world = World::new();
+    world.write("p.yaml", "profile: p\nextends: auto\nnetwork: {allow: [example.invalid]}\n");
+    fails(world.inside_with(&["--policy", "p.yaml"], "touch ran"), 125, "p.yaml:3: this version cannot enforce `network`");
+    assert!(!world.path("ran").exists());
+}
+
+/// Runs `script` where /etc/aixgate holds `policy`. The tests' own user becomes root in a namespace
+/// with an overlay on /etc, so the machine's is never touched.
+fn managed(world: &World, policy: &str, mode: u32, script: &str) -> Ran {
+    let file = world.write("/etc/aixgate/policy.yaml", policy);
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(mode)).unwrap();
+    std::fs::set_permissions(file.parent().unwrap(), PermissionsExt::from_mode(0o755)).unwrap();
+    let script = format!("mount -t overlay none -o lowerdir={}:/etc /etc && {script}", world.path("/etc").display());
+    run(world.command("unshare").args(["-rm", "bash", "-c", &script]))
+}
+
+#[test]
+fn the_managed_policy_bounds_every_other() {
+    let world = with_secret();
+    world.write("~/shared/x", "shared");
+    world.write("mine.yaml", "profile: mine\nextends: auto\nfilesystem: {allow_read: [~/private, ~/shared]}\naudit: {on_allow: none}\n");
+    let ceiling = "profile: site\nextends: defaults/generic\nfilesystem: {allow_read: [~/shared], deny: ['**/file']}\naudit: {on_allow: log}\n";
+    let script = "aixgate run --policy mine.yaml --allow-read '~/private' -- sh -c 'cat ~/private/key file ~/shared/x; true'";
+    assert_eq!(world.outside(script).ok(), format!("{SECRET}one\nshared"));
+    assert_eq!(managed(&world, ceiling, 0o644, script).ok(), "shared");
+    fails(managed(&world, ceiling, 0o666, script), 125, "writable by nobody else");
+    fails(managed(&world, "profile: [", 0o644, script), 125, "/etc/aixgate/policy.yaml:");
+}
