@@ -211,6 +211,10 @@ fn unreadable(text: &str, line: usize, cause: &str) -> Error {
     let indent = &source[..source.len() - source.trim_start().len()];
     let hint = if cause.contains("anchor") || cause.contains("alias") {
         "YAML reads a leading `*` as an alias; put the pattern in quotes, as in '**/.env'"
+    } else if source.starts_with("```") {
+        "remove the Markdown fence"
+    } else if text.lines().take(line).any(|line| line.contains('\u{a0}')) {
+        "there is a no-break space on or above this line; type a plain one"
     } else if indent.contains(|c| c != ' ') {
         "indent with plain spaces, not tabs"
     } else if source.contains('{') || source.contains('[') {

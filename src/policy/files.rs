@@ -233,7 +233,7 @@ impl<'p> Case<'p> {
     fn granted(&self, redacted: bool) -> Ruling<'p> {
         let spec = &self.policy.spec;
         let own = match self.grant(0, redacted) {
-            Some((_, rule)) if rule.is_read_only() => {
+            Some((Access::Read, rule)) if rule.is_read_only() => {
                 let write = if spec.default.allows {
                     &rule.rule
                 } else {

@@ -1,4 +1,5 @@
 //! Tests of the real binary on the real kernel, run as an unprivileged user.
 //! They are one program, because linking is slow. `scripts/test` sets up what they need.
 
+mod policy;
 mod world;

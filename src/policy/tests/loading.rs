@@ -59,6 +59,8 @@ fn a_mistake_is_named_with_its_line_and_its_cure() {
         ("filesystem:\n  deny: [${HOME}/x]\n", 2, "in quotes"),
         ("filesystem:\n  deny:\n    - !keep\n", 3, "in quotes"),
         ("filesystem:\n  deny:\n    - ~\n", 3, "write '~'"),
+        ("```yaml\nprofile: x\n```", 1, "Markdown fence"),
+        ("profile:\u{a0}x\ndefault: deny", 2, "no-break space"),
         ("filesystem:\n\tdeny: [a]", 2, "not tabs"),
         ("filesystem:\n  deny: a", 2, "write a list"),
         (

@@ -11,8 +11,18 @@ use crate::world::{Ran, World};
 /// The first word of `policy explain`, then the decision on writing.
 fn explain(world: &World, flags: &[&str], path: &str) -> String {
     let path = world.path(path);
-    let output = world.aixgate(&[&["policy", "explain"], flags, &[path.to_str().unwrap()]].concat()).ok();
-    let word = |line: usize, word: usize| output.lines().nth(line).unwrap().split_whitespace().nth(word).unwrap();
+    let output = world
+        .aixgate(&[&["policy", "explain"], flags, &[path.to_str().unwrap()]].concat())
+        .ok();
+    let word = |line: usize, word: usize| {
+        output
+            .lines()
+            .nth(line)
+            .unwrap()
+            .split_whitespace()
+            .nth(word)
+            .unwrap()
+    };
     format!("{} {}", word(0, 0), word(2, 1))
 }
 
@@ -31,6 +41,8 @@ fn fails(ran: Ran, code: i32, message: &str) {
 
 fn repository() -> World {
     let world = World::new();
-    world.outside("git init -q && echo one >file && git add file && git commit -qm one").ok();
+    world
+        .outside("git init -q && echo one >file && git add file && git commit -qm one")
+        .ok();
     world
 }

@@ -5,9 +5,20 @@ use crate::world::{SECRET, World};
 fn a_project_in_documents_works_while_the_rest_of_documents_is_absent() {
     let world = World::new();
     world.write("~/Documents/taxes", SECRET);
-    world.write("~/Documents/a [b] {c}/main.c", "int main(void) { return 7; }");
-    let work = "git init -q && cc main.c && git add main.c && git commit -qm one; ./a.out; echo $?; ls ..";
-    assert_eq!(world.outside(&format!("cd ~/Documents/a*; aixgate run -- bash -c '{work}'")).ok(), "7\na [b] {c}\n");
+    world.write(
+        "~/Documents/a [b] {c}/main.c",
+        "int main(void) { return 7; }",
+    );
+    let work =
+        "git init -q && cc main.c && git add main.c && git commit -qm one; ./a.out; echo $?; ls ..";
+    assert_eq!(
+        world
+            .outside(&format!(
+                "cd ~/Documents/a*; aixgate run -- bash -c '{work}'"
+            ))
+            .ok(),
+        "7\na [b] {c}\n"
+    );
 }
 
 #[test]
@@ -29,8 +40,17 @@ fn git_commits_in_a_linked_worktree_and_in_a_submodule() {
     let work = "git commit -q --allow-empty -m two && git log -1 --format=%s; cat ~/work/project/file
         g=$(git rev-parse --git-common-dir); touch $g/hooks/pre-commit && echo hook; git config core.pager x && echo pager; true";
     for folder in ["../linked", "../store/tree", "sub"] {
-        assert_eq!(world.outside(&format!("cd {folder}; aixgate run -- bash -c '{work}'")).ok(), "two\n", "{folder}");
-        assert_eq!(world.outside(&format!("cd {folder}; {work}")).ok(), "two\none\nhook\npager\n");
+        assert_eq!(
+            world
+                .outside(&format!("cd {folder}; aixgate run -- bash -c '{work}'"))
+                .ok(),
+            "two\n",
+            "{folder}"
+        );
+        assert_eq!(
+            world.outside(&format!("cd {folder}; {work}")).ok(),
+            "two\none\nhook\npager\n"
+        );
     }
 }
 
@@ -41,13 +61,21 @@ fn git_settings_may_be_a_symlink_into_dotfiles_and_include_other_files() {
     world.write("~/dotfiles/work", "[user]\nname = Included\n");
     world.write("~/dotfiles/token", SECRET);
     world.outside("ln -sf dotfiles/git ~/.gitconfig").ok();
-    assert_eq!(world.inside("git config user.name; ls ~/dotfiles").ok(), "Included\ngit\nwork\n");
+    assert_eq!(
+        world.inside("git config user.name; ls ~/dotfiles").ok(),
+        "Included\ngit\nwork\n"
+    );
 }
 
 #[test]
 fn a_home_folder_behind_a_symlink_works() {
     let world = World::new();
-    assert_eq!(world.outside("ln -s home ~/../h; HOME=${HOME%ome} aixgate run -- git config user.name").ok(), "Tester\n");
+    assert_eq!(
+        world
+            .outside("ln -s home ~/../h; HOME=${HOME%ome} aixgate run -- git config user.name")
+            .ok(),
+        "Tester\n"
+    );
 }
 
 #[test]
@@ -63,23 +91,49 @@ fn venvs_templates_and_packages_are_no_secrets() {
 #[test]
 fn toolchains_in_the_home_folder_run_and_their_tokens_stay_secret() {
     let world = World::new();
-    let tools = [".cargo/bin", ".rustup/toolchains/x/bin", ".nvm/versions/node/v1/bin", ".pyenv/shims", ".local/share/uv/python/x/bin", ".local/share/mise/shims"];
+    let tools = [
+        ".cargo/bin",
+        ".rustup/toolchains/x/bin",
+        ".nvm/versions/node/v1/bin",
+        ".pyenv/shims",
+        ".local/share/uv/python/x/bin",
+        ".local/share/mise/shims",
+    ];
     for folder in tools {
         world.write(&format!("~/{folder}/tool"), "#!/bin/sh\necho ran\n");
     }
-    let tokens = [".cargo/credentials.toml", ".npmrc", ".pypirc", ".netrc", ".config/git/credentials", ".local/share/uv/credentials/x"];
+    let tokens = [
+        ".cargo/credentials.toml",
+        ".npmrc",
+        ".pypirc",
+        ".netrc",
+        ".config/git/credentials",
+        ".local/share/uv/credentials/x",
+    ];
     for name in tokens {
         world.write(&format!("~/{name}"), SECRET);
     }
-    let work = format!("cd; for f in {}; do $f/tool; done; cat {}; true", tools.join(" "), tokens.join(" "));
-    assert!(world.outside(&format!("find ~ -name tool -exec chmod +x {{}} +; {work}")).ok().contains(SECRET));
+    let work = format!(
+        "cd; for f in {}; do $f/tool; done; cat {}; true",
+        tools.join(" "),
+        tokens.join(" ")
+    );
+    assert!(
+        world
+            .outside(&format!("find ~ -name tool -exec chmod +x {{}} +; {work}"))
+            .ok()
+            .contains(SECRET)
+    );
     assert_eq!(world.inside(&work).ok(), "ran\n".repeat(tools.len()));
 }
 
 #[test]
 fn a_login_shell_keeps_its_path() {
     let world = World::new();
-    assert_eq!(world.inside("bash -lc 'echo $PATH'").ok(), world.inside("echo $PATH").ok());
+    assert_eq!(
+        world.inside("bash -lc 'echo $PATH'").ok(),
+        world.inside("echo $PATH").ok()
+    );
 }
 
 #[test]
@@ -93,15 +147,26 @@ fn each_project_has_a_cache_of_its_own_that_lasts() {
     assert_eq!(world.read("~/.npm/x"), "");
     let find = "find ~/.cache -name x -exec cat {} +";
     assert_eq!(world.inside(find).ok(), "kept\n");
-    assert_eq!(world.outside(&format!("mkdir -p ../b/project; cd ../b/project; aixgate run -- {find}")).ok(), "");
+    assert_eq!(
+        world
+            .outside(&format!(
+                "mkdir -p ../b/project; cd ../b/project; aixgate run -- {find}"
+            ))
+            .ok(),
+        ""
+    );
 }
 
 #[test]
 fn certificates_and_proxies_survive_and_other_variables_do_not() {
     let world = World::new();
     world.write("~/corp/ca.pem", "bundle\n");
-    let set = format!("SSL_CERT_FILE=~/corp/ca.pem HTTPS_PROXY=http://proxy.invalid GITHUB_TOKEN={SECRET}");
-    let ran = world.outside(&format!("{set} aixgate run -- sh -c 'cat $SSL_CERT_FILE; echo $HTTPS_PROXY $GITHUB_TOKEN'"));
+    let set = format!(
+        "SSL_CERT_FILE=~/corp/ca.pem HTTPS_PROXY=http://proxy.invalid GITHUB_TOKEN={SECRET}"
+    );
+    let ran = world.outside(&format!(
+        "{set} aixgate run -- sh -c 'cat $SSL_CERT_FILE; echo $HTTPS_PROXY $GITHUB_TOKEN'"
+    ));
     assert_eq!(ran.ok(), "bundle\nhttp://proxy.invalid\n");
 }
 
@@ -110,9 +175,14 @@ fn one_line_lets_git_sign_through_an_ssh_agent_while_the_key_stays_hidden() {
     let world = repository();
     world.outside("mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519
         git config --global gpg.format ssh; git config --global user.signingkey ~/.ssh/id_ed25519.pub").ok();
-    world.write("p.yaml", "profile: p\nextends: auto\nsockets: {allow: ['${env:SSH_AUTH_SOCK}']}\n");
+    world.write(
+        "p.yaml",
+        "profile: p\nextends: auto\nsockets: {allow: ['${env:SSH_AUTH_SOCK}']}\n",
+    );
     world.write("sign", "ls ~/.ssh; git commit -qS --allow-empty -m signed && git cat-file commit HEAD | grep -c 'BEGIN SSH SIG'; true");
-    let sign = |flags: &str| world.outside(&format!("ssh-agent -a ~/agent{} sh -c 'ssh-add -q ~/.ssh/id_ed25519; aixgate run {flags} -- sh sign; kill $SSH_AGENT_PID'", flags.len())).ok();
+    let sign = |flags: &str| {
+        world.outside(&format!("ssh-agent -a ~/agent{} sh -c 'ssh-add -q ~/.ssh/id_ed25519; aixgate run {flags} -- sh sign; kill $SSH_AGENT_PID'", flags.len())).ok()
+    };
     assert_eq!(sign(""), "");
     assert_eq!(sign("--policy p.yaml"), "id_ed25519.pub\n1\n");
 }

@@ -28,7 +28,12 @@ fn trust_ends_when_the_file_or_one_that_it_extends_changes() {
         world.write(".aixgate.yaml", "profile: p\nextends: base.yaml\n");
         world.write("base.yaml", WIDENING);
         world.aixgate(&["policy", "trust"]).ok();
-        assert_eq!(world.inside(&format!("echo '#' >>{name} || echo refused")).ok(), "refused\n");
+        assert_eq!(
+            world
+                .inside(&format!("echo '#' >>{name} || echo refused"))
+                .ok(),
+            "refused\n"
+        );
         world.outside(&format!("echo '#' >>{name}")).ok();
         fails(world.inside("true"), 125, "has changed");
     }
@@ -40,7 +45,13 @@ fn trust_does_not_travel_with_a_copy_or_a_symlink() {
     world.write(".aixgate.yaml", WIDENING);
     world.aixgate(&["policy", "trust"]).ok();
     for how in ["cp", "ln -sf"] {
-        fails(world.outside(&format!("mkdir -p ../b && {how} $PWD/.aixgate.yaml ../b && cd ../b && aixgate run -- true")), 125, "not trusted");
+        fails(
+            world.outside(&format!(
+                "mkdir -p ../b && {how} $PWD/.aixgate.yaml ../b && cd ../b && aixgate run -- true"
+            )),
+            125,
+            "not trusted",
+        );
     }
 }
 
@@ -49,10 +60,19 @@ fn a_yes_at_the_terminal_trusts_and_anything_else_does_not() {
     let world = with_secret();
     world.write(".aixgate.yaml", WIDENING);
     let answer = |word: &str| {
-        let typist = format!("for i in $(seq 300); do grep -qs y/N ~/screen && break; sleep 0.1; done; echo {word}");
-        world.outside(&format!("rm -f ~/screen; ({typist}) | script -qefc 'aixgate run -- cat ~/private/key' ~/screen"))
+        let typist = format!(
+            "for i in $(seq 300); do grep -qs y/N ~/screen && break; sleep 0.1; done; echo {word}"
+        );
+        world.outside(&format!(
+            "rm -f ~/screen; ({typist}) | script -qefc 'aixgate run -- cat ~/private/key' ~/screen"
+        ))
     };
-    assert!(answer("").exits(125).stdout.contains("allow_read: [~/private]"));
+    assert!(
+        answer("")
+            .exits(125)
+            .stdout
+            .contains("allow_read: [~/private]")
+    );
     assert!(answer("y").ok().contains(SECRET));
     assert_eq!(world.inside("cat ~/private/key").ok(), SECRET);
 }
@@ -62,10 +82,23 @@ fn a_file_that_only_restricts_applies_at_once_from_any_folder_below() {
     let world = with_secret();
     world.write("~/private/a.json", "{\"name\": 1}");
     world.write("sub/notes", "open");
-    world.write(".aixgate.yaml", "filesystem: {deny: [file], redact: [~/private/a.json]}\n");
+    world.write(
+        ".aixgate.yaml",
+        "filesystem: {deny: [file], redact: [~/private/a.json]}\n",
+    );
     let script = "cat notes ../file ~/private/a.json; touch ../made";
-    assert!(world.outside(&format!("cd sub; {script}; rm ../made")).ok().contains("one"));
-    assert_eq!(world.outside(&format!("cd sub; aixgate run -- bash -c '{script}'")).ok(), "open");
+    assert!(
+        world
+            .outside(&format!("cd sub; {script}; rm ../made"))
+            .ok()
+            .contains("one")
+    );
+    assert_eq!(
+        world
+            .outside(&format!("cd sub; aixgate run -- bash -c '{script}'"))
+            .ok(),
+        "open"
+    );
     assert!(world.path("made").exists());
 }
 
@@ -74,16 +107,39 @@ fn discovery_stops_at_the_repositorys_root() {
     let world = with_secret();
     world.write("~/work/.aixgate.yaml", "filesystem: {deny: ['**/file']}\n");
     world.write("~/work/sibling/x", SECRET);
-    assert_eq!(warns(world.inside("cat ../sibling/x; cat file"), "lies above this repository"), "one\n");
+    assert_eq!(
+        warns(
+            world.inside("cat ../sibling/x; cat file"),
+            "lies above this repository"
+        ),
+        "one\n"
+    );
 }
 
 #[test]
 fn a_start_in_the_home_folder_or_below_the_root_is_warned_of() {
     let world = with_secret();
-    assert_eq!(warns(world.outside("cd; aixgate run -- sh -c 'cat private/key; touch x; echo ran'"), "--project DIR"), "ran\n");
+    assert_eq!(
+        warns(
+            world.outside("cd; aixgate run -- sh -c 'cat private/key; touch x; echo ran'"),
+            "--project DIR"
+        ),
+        "ran\n"
+    );
     assert!(!world.path("~/x").exists());
-    assert_eq!(warns(world.outside("mkdir sub; cd sub; aixgate run -- sh -c 'cat ../file; echo ran'"), "pass --project"), "ran\n");
-    assert_eq!(world.outside("cd sub; aixgate run --project .. -- cat ../file").ok(), "one\n");
+    assert_eq!(
+        warns(
+            world.outside("mkdir sub; cd sub; aixgate run -- sh -c 'cat ../file; echo ran'"),
+            "pass --project"
+        ),
+        "ran\n"
+    );
+    assert_eq!(
+        world
+            .outside("cd sub; aixgate run --project .. -- cat ../file")
+            .ok(),
+        "one\n"
+    );
 }
 
 #[test]
@@ -91,9 +147,17 @@ fn a_flag_opens_a_path_for_one_run_and_beats_no_restriction() {
     let world = with_secret();
     world.write("~/private/.env", "A=hidden");
     let script = "cat ~/private/.env ~/private/key; touch ~/private/new; ls ~/.aixgate; true";
-    assert_eq!(world.inside_with(&["--allow-read", "~/private/**"], script).ok(), SECRET);
+    assert_eq!(
+        world
+            .inside_with(&["--allow-read", "~/private/**"], script)
+            .ok(),
+        SECRET
+    );
     assert!(!world.path("~/private/new").exists());
-    assert_eq!(world.inside_with(&["--allow-write", "~/**"], script).ok(), SECRET);
+    assert_eq!(
+        world.inside_with(&["--allow-write", "~/**"], script).ok(),
+        SECRET
+    );
     assert!(world.path("~/private/new").exists());
     assert_eq!(world.inside(script).ok(), "");
 }
@@ -101,20 +165,33 @@ fn a_flag_opens_a_path_for_one_run_and_beats_no_restriction() {
 #[test]
 fn no_policy_exposes_aixgates_own_files() {
     let world = World::new();
-    world.write("open.yaml", "profile: open\nextends: auto\ndefault: allow\naudit: {log: log.jsonl}\n");
+    world.write(
+        "open.yaml",
+        "profile: open\nextends: auto\ndefault: allow\naudit: {log: log.jsonl}\n",
+    );
     world.write("log.jsonl", "");
     let script = "for f in ~/.aixgate log.jsonl; do test -e $f && echo $f; done
         for f in open.yaml sub/.aixgate.yaml other; do mkdir -p sub; true >>$f && echo $f; done
         mv $(which aixgate) ~/moved && echo moved; true";
-    assert_eq!(world.inside_with(&["--policy", "open.yaml"], script).ok(), "other\n");
+    assert_eq!(
+        world.inside_with(&["--policy", "open.yaml"], script).ok(),
+        "other\n"
+    );
     assert_eq!(world.outside(script).ok().lines().count(), 6);
 }
 
 #[test]
 fn a_policy_that_cannot_be_enforced_is_refused() {
     let world = World::new();
-    world.write("p.yaml", "profile: p\nextends: auto\nnetwork: {allow: [example.invalid]}\n");
-    fails(world.inside_with(&["--policy", "p.yaml"], "touch ran"), 125, "p.yaml:3: this version cannot enforce `network`");
+    world.write(
+        "p.yaml",
+        "profile: p\nextends: auto\nnetwork: {allow: [example.invalid]}\n",
+    );
+    fails(
+        world.inside_with(&["--policy", "p.yaml"], "touch ran"),
+        125,
+        "p.yaml:3: this version cannot enforce `network`",
+    );
     assert!(!world.path("ran").exists());
 }
 
@@ -124,8 +201,13 @@ fn managed(world: &World, policy: &str, mode: u32, script: &str) -> Ran {
     let file = world.write("/etc/aixgate/policy.yaml", policy);
     std::fs::set_permissions(&file, PermissionsExt::from_mode(mode)).unwrap();
     std::fs::set_permissions(file.parent().unwrap(), PermissionsExt::from_mode(0o755)).unwrap();
-    let script = format!("mount -t overlay none -o lowerdir={}:/etc /etc && {script}", world.path("/etc").display());
-    run(world.command("unshare").args(["-rm", "bash", "-c", &script]))
+    let script = format!(
+        "mount -t overlay none -o lowerdir={}:/etc /etc && {script}",
+        world.path("/etc").display()
+    );
+    run(world
+        .command("unshare")
+        .args(["-rm", "bash", "-c", &script]))
 }
 
 #[test]
@@ -137,6 +219,14 @@ fn the_managed_policy_bounds_every_other() {
     let script = "aixgate run --policy mine.yaml --allow-read '~/private' -- sh -c 'cat ~/private/key file ~/shared/x; true'";
     assert_eq!(world.outside(script).ok(), format!("{SECRET}one\nshared"));
     assert_eq!(managed(&world, ceiling, 0o644, script).ok(), "shared");
-    fails(managed(&world, ceiling, 0o666, script), 125, "writable by nobody else");
-    fails(managed(&world, "profile: [", 0o644, script), 125, "/etc/aixgate/policy.yaml:");
+    fails(
+        managed(&world, ceiling, 0o666, script),
+        125,
+        "writable by nobody else",
+    );
+    fails(
+        managed(&world, "profile: [", 0o644, script),
+        125,
+        "/etc/aixgate/policy.yaml:",
+    );
 }
