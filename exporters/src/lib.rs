@@ -1,0 +1,2 @@
+//! The ledger in the formats and transports of log systems.
+#![forbid(unsafe_code)]
