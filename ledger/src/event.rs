@@ -159,6 +159,7 @@ pub struct Change<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Content {
-    pub blake3: [u8; 32],
+    /// Absent if the file was too large to hash, or could not be read.
+    pub blake3: Option<[u8; 32]>,
     pub size: u64,
 }

@@ -122,9 +122,8 @@ pub fn put_change(out: &mut Vec<u8>, micros: i64, change: &Change) {
         .bytes(6, change.target);
     for (field, content) in [(7, change.before), (9, change.after)] {
         if let Some(content) = content {
-            fields
-                .bytes(field, &content.blake3)
-                .number(field + 1, content.size);
+            let hash = content.blake3.as_slice().as_flattened();
+            fields.bytes(field, hash).number(field + 1, content.size);
         }
     }
 }
@@ -183,7 +182,7 @@ fn decode_body(mut fields: Take<'_>) -> Option<Body<'_>> {
 
 fn decode_content(fields: &mut Take, field: u64) -> Option<Content> {
     Some(Content {
-        blake3: fields.array(field)?,
+        blake3: fields.array(field),
         size: fields.number(field + 1)?,
     })
 }

@@ -85,11 +85,11 @@ fn the_first_format_gives_its_other_records() {
         path: b"/project/a",
         target: b"/project/b",
         before: Some(Content {
-            blake3: [1; 32],
+            blake3: Some([1; 32]),
             size: 10,
         }),
         after: Some(Content {
-            blake3: [2; 32],
+            blake3: Some([2; 32]),
             size: 20,
         }),
     };

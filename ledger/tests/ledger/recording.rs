@@ -50,12 +50,15 @@ fn exits_changes_counts_and_the_outcome_come_back() {
     let (id, writer) = host.begin();
     let change = Change {
         pid: 4,
-        kind: ChangeKind::Created,
+        kind: ChangeKind::Modified,
         path: b"/a",
         target: b"",
-        before: None,
+        before: Some(Content {
+            blake3: None,
+            size: 1 << 40,
+        }),
         after: Some(Content {
-            blake3: [7; 32],
+            blake3: Some([7; 32]),
             size: 0,
         }),
     };
