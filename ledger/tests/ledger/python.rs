@@ -5,13 +5,9 @@ use std::process::Command;
 
 use aixgate_ledger::*;
 
-/// `$AIXGATE_TEST_PYTHON`, else the environment in `target/python`, else `python3`.
 fn interpreter() -> PathBuf {
-    let prepared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/python/bin/python");
-    let named = std::env::var_os("AIXGATE_TEST_PYTHON").map(PathBuf::from);
-    named
-        .or(prepared.exists().then_some(prepared))
-        .unwrap_or("python3".into())
+    let tools = std::env::var_os("AIXGATE_TEST_TOOLS");
+    PathBuf::from(tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join("verifier/bin/python")
 }
 
 /// Checks that the Python verifier gives the same exit status as aixgate and, unless the host chain
@@ -27,12 +23,9 @@ pub fn agrees(bundle: &Path, key: PublicKey) {
         .arg(key_file.path())
         .arg(bundle)
         .output()
-        .unwrap();
+        .expect("scripts/tools/basics installs the verifier's Python");
     let complaints = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        !complaints.contains("Traceback"),
-        "is ledger/verifier/requirements.txt installed?\n{complaints}"
-    );
+    assert!(!complaints.contains("Traceback"), "{complaints}");
 
     let report = verify(
         bundle,
