@@ -90,6 +90,13 @@ impl Reader {
         self.describe(self.chain.sessions.iter().filter(wanted).collect())
     }
 
+    /// The sessions that began after this one, in order, or `None` if the ledger does not have it.
+    pub fn sessions_after(&self, id: SessionId) -> Option<Vec<SessionInfo>> {
+        let sessions = &self.chain.sessions;
+        let place = sessions.iter().rposition(|listed| listed.id == id)?;
+        Some(self.describe(sessions[place + 1..].iter().collect()))
+    }
+
     /// The session with this id or unique prefix of one, or the `last` to begin.
     pub fn select(&self, name: &str) -> Result<SessionInfo> {
         let sessions = self.chain.sessions.iter();

@@ -198,3 +198,24 @@ fn arguments_of_several_megabytes_fit_and_a_larger_record_is_refused_alone() {
         (1, 96)
     );
 }
+
+#[test]
+fn the_sessions_after_a_known_one_are_listed() {
+    let host = Host::new();
+    let ids = [0; 3].map(|count| host.sealed(count));
+    let reader = Reader::open(&host.folder()).unwrap();
+    let after = |id| {
+        Some(
+            reader
+                .sessions_after(id)?
+                .iter()
+                .map(|info| info.id)
+                .collect::<Vec<_>>(),
+        )
+    };
+    assert_eq!(after(ids[0]).unwrap(), ids[1..]);
+    assert_eq!(
+        (after(ids[2]), after(SessionId::generate())),
+        (Some(vec![]), None)
+    );
+}
