@@ -2,11 +2,13 @@
 """Checks an aixgate bundle by docs/ledger-format.md, with none of aixgate's code.
 
 Prints each session's state. Exits 0 intact, 1 tampered, 2 could not check.
-It reads the whole bundle into memory, and does not check anchors.
+It reads the whole bundle into memory.
 """
 
 import argparse
 import base64
+import hashlib
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -78,6 +80,8 @@ class Session:
     key: bytes
     state: str = "open"
     pin: tuple[int | bytes | None, ...] | None = None
+    # What anchors saw: a number of records, and the hash of the last of them.
+    marks: set[tuple[int, bytes]] = field(default_factory=set)
 
 
 @dataclass
@@ -116,12 +120,17 @@ def parse(data: bytes) -> Bundle:
     return bundle
 
 
+def is_signed(text: bytes, signature: bytes, key: bytes) -> bool:
+    try:
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, text)
+    except (InvalidSignature, ValueError):
+        return False
+    return True
+
+
 def payload(message: bytes, key: bytes, kind: str) -> bytes:
     signed = f"aixgate {kind} 1\0".encode() + message[:-64]
-    try:
-        Ed25519PublicKey.from_public_bytes(key).verify(message[-64:], signed)
-    except (InvalidSignature, ValueError):
-        raise Tampered(f"a {kind} has a wrong signature") from None
+    require(is_signed(signed, message[-64:], key), f"a {kind} has a wrong signature")
     return message[:-64]
 
 
@@ -159,6 +168,41 @@ def check_host(bundle: Bundle, key: bytes) -> dict[bytes, Session]:
         key, previous = entry.items.get(4, b""), blake3(message).digest()
     require(payload(bundle.tip, key, "host tip") == previous, "the host chain was cut")
     return sessions
+
+
+def key_name(key: bytes) -> str:
+    return f"aixgate/{blake3(key).hexdigest()[:16]}"
+
+
+def notes(text: str) -> Iterator[tuple[list[str], list[str]]]:
+    """The lines and the signature lines of each note in a file."""
+    rest = "".join(line.strip() + "\n" for line in text.splitlines() if line.strip())
+    while True:
+        note = re.match(r"(aixgate/.*\n[1-9][0-9]*\n(?:[^—].*\n)+)((?:— .*\n)+)", rest)
+        if not note:
+            raise ValueError("an anchor is not what `aixgate audit head` prints")
+        yield note[1].splitlines(), note[2].splitlines()
+        rest = rest[note.end() :]
+        if not rest:
+            return
+
+
+def check_anchor(lines: list[str], signatures: list[str], bundle: Bundle, sessions: dict[bytes, Session]) -> None:
+    created = Fields(bundle.entries[0][:-64]).items
+    require(lines[0] == key_name(created[7]), "the anchor is of another ledger")
+    note_key, text = created.get(8, b""), "".join(line + "\n" for line in lines).encode()
+    name = key_name(note_key)
+    key_id = hashlib.sha256(name.encode() + b"\n\x01" + note_key).digest()[:4]
+    ours = [base64.b64decode(line.split()[-1]) for line in signatures if line.startswith(f"— {name} ")]
+    if not any(data[:4] == key_id and is_signed(text, data[4:], note_key) for data in ours):
+        raise ValueError("an anchor's signature is wrong")
+    count = int(lines[1])
+    require(count <= len(bundle.entries), "the host chain was rolled back")
+    require(blake3(bundle.entries[count - 1]).digest() == base64.b64decode(lines[2]), "the host chain was forked")
+    by_id = {ulid(name): session for name, session in sessions.items()}
+    for words in map(str.split, lines[3:]):
+        if words[0] == "session" and words[1] in by_id:
+            by_id[words[1]].marks.add((int(words[2]), base64.b64decode(words[3])))
 
 
 def records_of(head: Fields, body: bytes) -> list[bytes]:
@@ -201,6 +245,7 @@ def check_blocks(name: bytes, session: Session, bundle: Bundle) -> None:
         for record in records:
             last = blake3(last + name + seq.to_bytes(8, "little") + record).digest()
             seq += 1
+            session.marks.discard((seq, last))
         counted = tally(records)
         stated = [head.numbers.get(n) for n in range(7, 13)]
         require((last, counted) == (head.items.get(4), stated), "a head is untrue")
@@ -208,6 +253,7 @@ def check_blocks(name: bytes, session: Session, bundle: Bundle) -> None:
     require(seq, "no header")
     found = (seq, last, min(times), max(times))
     require(session.pin in (None, found), "the session does not end as recorded")
+    require(not session.marks, "the session lacks records that an anchor saw")
 
 
 def ulid(name: bytes) -> str:
@@ -215,12 +261,15 @@ def ulid(name: bytes) -> str:
     return "".join(digits[number >> shift & 31] for shift in range(125, -1, -5))
 
 
-def check(data: bytes, key: bytes) -> dict[bytes, str]:
+def check(data: bytes, key: bytes, anchors: list[str]) -> dict[bytes, str]:
     """The state of each session in the host chain or the bundle."""
     if not data.startswith(MAGIC):
         raise ValueError("not a bundle")
     bundle = parse(data[len(MAGIC) :])
     sessions = check_host(bundle, key)
+    for text in anchors:
+        for lines, signatures in notes(text):
+            check_anchor(lines, signatures, bundle, sessions)
     states = dict.fromkeys(sessions, "omitted")
     for name in bundle.blocks:
         try:
@@ -237,7 +286,7 @@ def check(data: bytes, key: bytes) -> dict[bytes, str]:
 def read_key(path: Path) -> bytes:
     parts = path.read_text(encoding="utf-8-sig").strip().split("+", 2)
     data = base64.b64decode(parts[-1], validate=True)
-    if len(data) != 33 or parts[0] != f"aixgate/{blake3(data[1:]).hexdigest()[:16]}":
+    if len(data) != 33 or parts[0] != key_name(data[1:]):
         raise ValueError(f"{path} is not what `aixgate audit key` prints")
     return data[1:]
 
@@ -245,10 +294,12 @@ def read_key(path: Path) -> bytes:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--key", type=Path, required=True, help="the enrolled key")
+    parser.add_argument("--anchor", type=Path, action="append", default=[], help="heads that were kept elsewhere")
     parser.add_argument("bundle", type=Path)
     args = parser.parse_args()
     try:
-        states = check(args.bundle.read_bytes(), read_key(args.key))
+        anchors = [path.read_text(encoding="utf-8-sig") for path in args.anchor]
+        states = check(args.bundle.read_bytes(), read_key(args.key), anchors)
     except Tampered as reason:
         print(f"tampered: {reason}", file=sys.stderr)
         return 1

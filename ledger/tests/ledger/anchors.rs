@@ -4,9 +4,11 @@ use std::fs;
 
 use aixgate_ledger::*;
 
+use crate::python;
 use crate::support::*;
 
 fn against(host: &Host, note: &str) -> Result<Report> {
+    python::agrees_given(&host.bundle(&[]), host.key, Some(note));
     let anchors = Anchor::parse_all(note)?;
     verify(
         &host.folder(),

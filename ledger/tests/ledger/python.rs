@@ -10,30 +10,40 @@ fn interpreter() -> PathBuf {
     PathBuf::from(tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join("verifier/bin/python")
 }
 
+#[track_caller]
+pub fn agrees(bundle: &Path, key: PublicKey) {
+    agrees_given(bundle, key, None);
+}
+
 /// Checks that the Python verifier gives the same exit status as aixgate and, unless the host chain
 /// itself is broken, the same state for each session.
 #[track_caller]
-pub fn agrees(bundle: &Path, key: PublicKey) {
-    let key_file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&key_file, key.to_string()).unwrap();
+pub fn agrees_given(bundle: &Path, key: PublicKey, anchors: Option<&str>) {
+    let dir = tempfile::tempdir().unwrap();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/verifier/verify_bundle.py");
     let mut python = Command::new(interpreter());
+    python.arg(script).arg(bundle);
+    for (flag, text) in [("--key", Some(&*key.to_string())), ("--anchor", anchors)] {
+        if let Some(text) = text {
+            std::fs::write(dir.path().join(flag), text).unwrap();
+            python.arg(flag).arg(dir.path().join(flag));
+        }
+    }
     let output = python
-        .args([script, "--key"])
-        .arg(key_file.path())
-        .arg(bundle)
         .output()
         .expect("scripts/tools/basics installs the verifier's Python");
     let complaints = String::from_utf8_lossy(&output.stderr);
     assert!(!complaints.contains("Traceback"), "{complaints}");
 
-    let report = verify(
-        bundle,
-        &VerifyOptions {
+    let anchors = anchors.map_or(Ok(Vec::new()), Anchor::parse_all);
+    let report = anchors.and_then(|anchors| {
+        let options = VerifyOptions {
             key: Some(key),
+            anchors,
             ..VerifyOptions::default()
-        },
-    );
+        };
+        verify(bundle, &options)
+    });
     let status = match report.as_ref().map(|report| report.verdict) {
         Ok(Verdict::Intact) => 0,
         Ok(Verdict::Tampered) => 1,
