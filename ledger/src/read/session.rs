@@ -11,6 +11,7 @@ use super::chain::Listed;
 use super::source::{Source, Stored, open_file};
 use crate::format::entry::Pin;
 use crate::format::timestamp;
+use crate::store::Readable;
 use crate::store::folder::Folder;
 use crate::{Body, Error, Filter, Header, Outcome, PublicKey, Result, SessionId, Tally};
 
@@ -104,6 +105,11 @@ impl SessionInfo {
             .map_err(|error| error.in_session(self.id))
     }
 
+    pub(crate) fn check_pages(&self) -> Result<()> {
+        self.source
+            .check_session_pages(self.id, self.listed.end.is_some())
+    }
+
     fn read_header(&self) -> Result<Session> {
         if let Some(reason) = &self.condemned {
             return Err(Error::tampered(reason));
@@ -191,6 +197,8 @@ impl Session {
 /// The pin for what a dead session left behind.
 pub fn found_head(folder: &Folder, id: SessionId, key: PublicKey) -> Result<Pin> {
     let expected = Expected { id, key, pin: None };
+    // Damage could hide the last blocks, and the pin would then vouch for their absence.
+    Readable::check(&folder.session(id))?;
     let mut blocks = Blocks::new(
         open_file(&folder.session(id))?,
         expected,

@@ -102,18 +102,41 @@ impl Source {
 
     pub fn session(&self, id: SessionId, ended: bool) -> Result<Arc<dyn Stored>> {
         match self {
-            Self::Folder(folder) if ended => Ok(open_file(&folder.session(id))?),
-            Self::Folder(folder) => Ok(patiently(|| {
-                let (path, staged) = (folder.session(id), folder.staged(id));
-                open_file(if !path.exists() && staged.exists() {
-                    &staged
-                } else {
-                    &path
-                })
-            })?),
+            Self::Folder(folder) => Ok(at_session(folder, id, ended, open_file)?),
             Self::Bundle(bundle) => Ok(bundle.session(id)),
         }
     }
+
+    /// Checks the parts of a session's database that are redb's own.
+    pub fn check_session_pages(&self, id: SessionId, ended: bool) -> Result<()> {
+        match self {
+            Self::Folder(folder) => at_session(folder, id, ended, check_file),
+            Self::Bundle(_) => Ok(()),
+        }
+    }
+
+    pub fn check_host_pages(&self) -> Result<()> {
+        match self {
+            Self::Folder(folder) => patiently(|| check_file(&folder.host())),
+            Self::Bundle(_) => Ok(()),
+        }
+    }
+}
+
+fn at_session<T>(
+    folder: &Folder,
+    id: SessionId,
+    ended: bool,
+    read: fn(&Path) -> Result<T>,
+) -> Result<T> {
+    let (path, staged) = (folder.session(id), folder.staged(id));
+    if ended {
+        return read(&path);
+    }
+    patiently(|| {
+        let is_staged = !path.exists() && staged.exists();
+        read(if is_staged { &staged } else { &path })
+    })
 }
 
 /// A file can look damaged for a moment while its writer moves, repairs or closes it.
@@ -128,11 +151,19 @@ fn patiently<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
 }
 
 pub fn open_file(path: &Path) -> Result<Arc<Readable>> {
-    match Readable::open(path) {
-        Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
-            Err(Error::tampered(format!("{} is missing", path.display())))
+    Readable::open(path).map_err(missing_is_tampered)
+}
+
+fn check_file(path: &Path) -> Result<()> {
+    Readable::check(path).map_err(missing_is_tampered)
+}
+
+fn missing_is_tampered(error: Error) -> Error {
+    match error {
+        Error::Io { path, cause, .. } if cause.kind() == ErrorKind::NotFound => {
+            Error::tampered(format!("{} is missing", path.display()))
         }
-        opened => opened,
+        error => error,
     }
 }
 

@@ -22,14 +22,24 @@ pub struct Readable {
 }
 
 impl Readable {
+    /// Reads only the pages that are asked for, so damage in one leaves the others readable.
     pub fn open(path: &Path) -> Result<Arc<Self>> {
+        Self::open_with(path, false)
+    }
+
+    /// Compares every page with its checksum. That shows damage which no signature covers.
+    pub fn check(path: &Path) -> Result<()> {
+        Self::open_with(path, true).map(drop)
+    }
+
+    fn open_with(path: &Path, check_pages: bool) -> Result<Arc<Self>> {
         // Opening a FIFO would wait for ever.
         if !fs::metadata(path).cannot("read", path)?.is_file() {
             return Err(Error::tampered(format!("{} is not a file", path.display())));
         }
         let database = contained("read", path, || {
             let mut builder = builder();
-            builder.set_check_integrity_on_open(true);
+            builder.set_check_integrity_on_open(check_pages);
             Ok(match builder.open_read_only(path) {
                 Err(DatabaseError::RepairAborted) => {
                     builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);

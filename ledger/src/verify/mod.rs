@@ -39,6 +39,12 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
     let mut reader = Reader::load(source, HostChain::strict(options.key))?;
 
     let mut report = Report::of(&reader);
+    if report.findings.is_empty() {
+        match reader.source.check_host_pages() {
+            Err(Error::Tampered(finding)) => report.findings.push(finding),
+            checked => checked?,
+        }
+    }
     let is_held = |link: &Link| options.held_keys.contains(&link.entry.next_key);
     if !options.held_keys.is_empty()
         && reader.finding().is_none()

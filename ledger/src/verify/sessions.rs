@@ -76,7 +76,7 @@ fn blocks(info: &SessionInfo) -> Box<dyn Iterator<Item = Result<BlockRef>> + Sen
         .open()
         .and_then(|session| session.blocks(0, &Filter::default()))
     {
-        Ok(blocks) => Box::new(blocks),
+        Ok(blocks) => Box::new(blocks.chain(info.check_pages().err().map(Err))),
         Err(error) => Box::new(std::iter::once(Err(error))),
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use aixgate_ledger::*;
 
 use crate::python;
+use crate::raw::Raw;
 use crate::support::*;
 
 fn host_with_two_sessions() -> (Host, [SessionId; 2]) {
@@ -91,6 +92,40 @@ fn a_flipped_bit_in_the_host_chain_fails_verification_or_changes_no_answer() {
             drop
         ) > 10
     );
+}
+
+/// Changes each copy of `part` in a file, as a hex editor would: redb's checksums stay as they were.
+fn scratch(file: &Path, part: &[u8]) {
+    let mut bytes = fs::read(file).unwrap();
+    while let Some(at) = bytes.windows(part.len()).position(|found| found == part) {
+        bytes[at + part.len() / 2] ^= 1;
+    }
+    fs::write(file, bytes).unwrap();
+}
+
+#[test]
+fn a_byte_changed_in_place_is_located_in_its_block() {
+    let (host, [_, sealed]) = host_with_two_sessions();
+    let body = &Raw::read(&host.folder(), &[sealed]).sessions[0].1[1].body;
+    scratch(&host.session_file(sealed), body);
+    let finding = host.verify().sessions.remove(1).finding.unwrap();
+    assert_eq!(
+        (finding.block, finding.first_seq, finding.last_seq),
+        (Some(1), Some(1), Some(20))
+    );
+}
+
+#[test]
+fn sessions_from_before_a_damaged_host_entry_are_still_checked_and_read() {
+    let host = Host::new();
+    let sessions = [host.sealed(20), host.sealed(20)];
+    let opened_second = &Raw::read(&host.folder(), &[]).entries[3];
+    scratch(&host.folder().join("host.redb"), opened_second);
+    let report = host.verify();
+    assert!(report.findings[0].reason.starts_with("host entry 3"));
+    assert_eq!(states(&report), [State::Sealed, State::Tampered]);
+    let first = events_from(&host.open(sessions[0]), 0, &Filter::default());
+    assert_eq!(first.unwrap().0.len(), 20);
 }
 
 #[test]
