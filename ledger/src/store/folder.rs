@@ -79,12 +79,12 @@ pub fn install(path: &Path, content: &[u8]) -> Result<()> {
     write_private(&draft, content)?
         .sync_all()
         .cannot("write", &draft)?;
-    rename(&draft, path)
+    rename(&draft, path)?;
+    sync_parent(path)
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).cannot("create", to)?;
-    sync_parent(to)
+    fs::rename(from, to).cannot("create", to)
 }
 
 pub fn remove(path: &Path) -> Result<()> {

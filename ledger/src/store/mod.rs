@@ -1,6 +1,7 @@
 //! The files of a ledger. redb only holds numbered strings of bytes, and nothing in it is trusted.
 
 mod contain;
+mod draft;
 pub mod folder;
 pub mod lock;
 mod overlay;
@@ -11,6 +12,7 @@ use std::path::Path;
 use redb::{Builder, ConcurrencyMode, Database, TableDefinition};
 
 pub use contain::contained;
+pub use draft::Draft;
 pub use readable::{Readable, Rows};
 
 use crate::Result;
@@ -36,12 +38,6 @@ fn builder() -> Builder {
         .set_concurrency_mode(ConcurrencyMode::SingleWriter)
         .set_cache_size(1 << 20);
     builder
-}
-
-/// Makes a new database that only the user can read.
-pub fn create(path: &Path) -> Result<Database> {
-    folder::write_private(path, b"")?;
-    contained("create", path, || Ok(builder().create(path)?))
 }
 
 /// Opens a database for writing, and repairs it if its last writer was killed.

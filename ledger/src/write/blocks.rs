@@ -16,7 +16,7 @@ use crate::format::head::Head;
 use crate::format::record::{self, Chain};
 use crate::format::wire::put_item;
 use crate::format::{MAX_RECORD, now};
-use crate::store::{self, BODIES, HEADS, contained, folder};
+use crate::store::{BODIES, Draft, HEADS, contained, folder};
 use crate::{Error, Hash, Header, Outcome, PublicKey, Result, SessionId, Tally, key};
 
 /// A block is full at this many bytes of records.
@@ -50,13 +50,14 @@ struct Span {
 }
 
 impl SessionFile {
-    /// The header gets a block of its own, which makes it cheap to read.
+    /// The file is durable on return. The header gets a block of its own, which makes it cheap to read.
     pub fn create(path: &Path, id: SessionId, header: &Header) -> Result<Self> {
         let mut record = Vec::new();
         record::put_header(&mut record, now(), header);
         check_size(&record)?;
+        let (draft, database) = Draft::create(path)?;
         let mut file = Self {
-            database: store::create(path)?,
+            database,
             path: path.to_owned(),
             key: key::generate()?,
             compressor: Compressor::new(COMPRESSION_LEVEL).cannot("write", path)?,
@@ -70,6 +71,8 @@ impl SessionFile {
         file.add(&record)?;
         file.finish_block()?;
         file.commit()?;
+        draft.finish()?;
+        folder::sync_parent(path)?;
         Ok(file)
     }
 

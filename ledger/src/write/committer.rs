@@ -21,7 +21,11 @@ pub struct Committer {
 
 impl Committer {
     /// Commits until the session ends. `stop` is told as soon as something cannot be written.
-    pub fn run(mut self, queue: &Queue, mut stop: impl FnMut(&Error)) -> Result<()> {
+    /// `host` has just named the session. Closing it takes flushes that the command need not wait for.
+    pub fn run(mut self, host: Host, queue: &Queue, mut stop: impl FnMut(&Error)) -> Result<()> {
+        host.close().inspect_err(&mut stop)?;
+        let path = self.ledger.folder.session(self.file.id());
+        folder::sync_parent(&path).inspect_err(&mut stop)?;
         let mut batch = Vec::new();
         let mut mirrored = Ok(());
         loop {
@@ -68,6 +72,7 @@ impl Committer {
         }
         host.append(&[Fact::Closed(id, pin)])?;
         drop(self.alive);
-        folder::remove(&self.ledger.folder.session_lock(id))
+        folder::remove(&self.ledger.folder.session_lock(id))?;
+        host.close()
     }
 }

@@ -10,12 +10,12 @@ use super::keys::Ratchet;
 use crate::format::entry::{Entry, Fact, sign_tip};
 use crate::format::{VERSION, now};
 use crate::store::lock::Lock;
-use crate::store::{self, ENTRIES, Readable, TIP, UNENDED, contained, folder};
+use crate::store::{self, Draft, ENTRIES, Readable, TIP, UNENDED, contained, folder};
 use crate::{Error, Hash, PublicKey, Result, SessionId, key, read};
 
 /// The host chain, locked against other writers.
-pub struct Host<'a> {
-    ledger: &'a Ledger,
+pub struct Host {
+    ledger: Ledger,
     database: Database,
     ratchet: Ratchet,
     tip: Tip,
@@ -63,17 +63,16 @@ pub fn create(ledger: &Ledger) -> Result<()> {
             first_key: PublicKey::of(&first),
             note_key: PublicKey::of(&note),
         };
-        let draft = path.with_added_extension("new");
+        let staged = path.with_added_extension("new");
         let mut tip = Tip::default();
         let entry = tip.extend(fact, &first, &next);
-        commit(
-            &store::create(&draft)?,
-            &draft,
-            &[entry],
-            &sign_tip(&next, tip.hash),
-        )?;
-        folder::rename(&draft, &path)?;
+        let (draft, database) = Draft::create(&staged)?;
+        commit(&database, &staged, &[entry], &sign_tip(&next, tip.hash))?;
+        drop(database);
+        draft.finish()?;
+        folder::rename(&staged, &path)?;
     }
+    folder::sync_parent(&path)?;
     let first = Readable::open(&path).and_then(|file| file.rows(&[ENTRIES])?.get(0, 0));
     let first_key = first
         .and_then(|signed| first_key(signed.as_deref()))
@@ -106,13 +105,13 @@ fn with_remedy(ledger: &Ledger, error: Error) -> Error {
     ))
 }
 
-impl<'a> Host<'a> {
-    pub fn lock(ledger: &'a Ledger) -> Result<Self> {
+impl Host {
+    pub fn lock(ledger: &Ledger) -> Result<Self> {
         Self::open(ledger, Lock::take(&ledger.folder.host_lock())?)
             .map_err(|error| with_remedy(ledger, error))
     }
 
-    fn open(ledger: &'a Ledger, lock: Lock) -> Result<Self> {
+    fn open(ledger: &Ledger, lock: Lock) -> Result<Self> {
         let path = ledger.folder.host();
         if !path.is_file() {
             return Err(Error::tampered(format!("{} is missing", path.display())));
@@ -128,7 +127,7 @@ impl<'a> Host<'a> {
         let entry = Entry::decode(&last)
             .ok_or_else(|| Error::tampered("the last host entry is unreadable"))?;
         Ok(Self {
-            ledger,
+            ledger: ledger.clone(),
             database,
             ratchet: ledger.keys.ratchet_at(entry.next_key)?,
             tip: Tip {
@@ -154,14 +153,19 @@ impl<'a> Host<'a> {
         let (path, signed_tip) = (self.ledger.folder.host(), sign_tip(&key, tip.hash));
         self.ratchet
             .advance(key, || commit(&self.database, &path, &entries, &signed_tip))
-            .map_err(|error| with_remedy(self.ledger, error))?;
+            .map_err(|error| with_remedy(&self.ledger, error))?;
         self.tip = tip;
         Ok(())
     }
 
+    /// Makes the erasure of old keys durable, and lets other writers in.
+    pub fn close(self) -> Result<()> {
+        self.ratchet.flush()
+    }
+
     /// Pins what each dead session left, and clears away the files of runs that never began.
     pub fn settle(&mut self) -> Result<()> {
-        let folder = &self.ledger.folder;
+        let folder = &self.ledger.folder.clone();
         let is_dead = |id| !Lock::is_held(&folder.session_lock(id));
         let (dead, alive): (Vec<_>, Vec<_>) = self
             .unended()?
@@ -172,6 +176,8 @@ impl<'a> Host<'a> {
             if folder.staged(id).exists() && !folder.session(id).exists() {
                 folder::rename(&folder.staged(id), &folder.session(id))?;
             }
+            // Readers look for an ended session in `sessions/` only.
+            folder::sync_parent(&folder.session(id))?;
             facts.push(Fact::Abandoned(id, read::found_head(folder, id, key).ok()));
         }
         self.append(&facts)?;
@@ -196,7 +202,7 @@ impl<'a> Host<'a> {
             }
             Ok(sessions)
         });
-        sessions.map_err(|error| with_remedy(self.ledger, error))
+        sessions.map_err(|error| with_remedy(&self.ledger, error))
     }
 
     pub fn is_unended(&self, id: SessionId) -> Result<bool> {

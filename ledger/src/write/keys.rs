@@ -100,8 +100,10 @@ pub struct Ratchet {
 }
 
 impl Ratchet {
+    /// The old secret is gone from the file on return, and from the disk after the next flush.
     pub fn advance(&mut self, next: SigningKey, append: impl FnOnce() -> Result<()>) -> Result<()> {
         self.store(1 - self.slot, next.as_bytes())?;
+        self.flush()?;
         append()?;
         self.store(self.slot, &[0; SLOT])?;
         self.slot = 1 - self.slot;
@@ -111,8 +113,10 @@ impl Ratchet {
 
     fn store(&self, slot: u64, seed: &[u8; SLOT]) -> Result<()> {
         let written = self.file.write_all_at(seed, slot * SLOT as u64);
-        written
-            .and_then(|()| self.file.sync_data())
-            .cannot("write", &self.path)
+        written.cannot("write", &self.path)
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.file.sync_data().cannot("write", &self.path)
     }
 }

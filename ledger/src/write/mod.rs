@@ -88,10 +88,8 @@ impl Ledger {
         }
         let alive = Lock::take(&self.folder.session_lock(id))?;
         let mut file = SessionFile::create(&staged, id, &header)?;
-        folder::sync_parent(&staged)?;
         host.append(&[Fact::Opened(id, file.public_key())])?;
         file.move_to(&path)?;
-        drop(host);
 
         let mirror = options.mirror.map(|mirror| mirror.of(id, header));
         let committer = Committer {
@@ -100,6 +98,6 @@ impl Ledger {
             mirror,
             alive,
         };
-        SessionWriter::start(committer, options.on_failure)
+        SessionWriter::start(committer, host, options.on_failure)
     }
 }

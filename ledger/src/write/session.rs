@@ -5,6 +5,7 @@ use std::thread::{self, JoinHandle};
 
 use super::Mirror;
 use super::committer::Committer;
+use super::host::Host;
 use super::queue::{Ending, Queue};
 use crate::format::record;
 use crate::{Change, Error, Event, Outcome, Result};
@@ -34,12 +35,16 @@ pub struct Paused<'a>(&'a Queue);
 struct Finish(Arc<Queue>);
 
 impl SessionWriter {
-    pub(super) fn start(committer: Committer, mut on_failure: Option<OnFailure>) -> Result<Self> {
+    pub(super) fn start(
+        committer: Committer,
+        host: Host,
+        mut on_failure: Option<OnFailure>,
+    ) -> Result<Self> {
         let queue = Arc::new(Queue::default());
         let finish = Finish(queue.clone());
         let run = move || {
             let queue = &finish.0;
-            committer.run(queue, |error| {
+            committer.run(host, queue, |error| {
                 queue.refuse(error.to_string());
                 if let Some(notify) = on_failure.take() {
                     notify();

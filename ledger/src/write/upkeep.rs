@@ -78,7 +78,7 @@ impl Ledger {
                 .is_some_and(|listed| listed.end.is_some() && listed.pruned.is_none())
         });
         host.append(&due.iter().copied().map(Fact::Pruned).collect::<Vec<_>>())?;
-        drop(host);
+        host.close()?;
 
         // An earlier prune may have been killed between its entries and its deletions.
         let earlier = chain

@@ -35,7 +35,10 @@ impl Host {
 
     pub fn begin_with(&self, options: WriterOptions) -> (SessionId, SessionWriter) {
         let id = SessionId::generate();
-        (id, self.ledger.begin(id, header(), options).unwrap())
+        let writer = self.ledger.begin(id, header(), options).unwrap();
+        // Tests copy and edit files, so the writer must be at rest.
+        commit(&writer);
+        (id, writer)
     }
 
     /// A sealed session of `count` reads.
