@@ -10,8 +10,7 @@ pub fn printable(text: impl AsRef<OsStr>) -> String {
     let mut line = String::new();
     for chunk in text.as_ref().as_bytes().utf8_chunks() {
         for c in chunk.valid().chars() {
-            let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if c.is_control() || reorders {
+            if unprintable(c) {
                 line.extend(c.escape_default());
             } else {
                 line.push(c);
@@ -22,6 +21,12 @@ pub fn printable(text: impl AsRef<OsStr>) -> String {
         }
     }
     line
+}
+
+/// Whether a terminal would act on `c`, or reorder the line for it.
+pub fn unprintable(c: char) -> bool {
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_control() || reorders
 }
 
 #[cfg(test)]

@@ -1,1 +1,22 @@
+//! The ledger as four tables: `events`, `sessions`, `processes` and `changes`.
+//!
+//! A [`Selection`] names the ledgers and the filter. The tables can be read from it row by row or,
+//! with the `sql` feature, queried through `Answer`.
+#![forbid(unsafe_code)]
 
+mod pattern;
+mod selection;
+#[cfg(feature = "sql")]
+mod sql;
+mod table;
+mod value;
+
+pub use pattern::path_glob;
+pub use selection::{Ledgers, Selection};
+#[cfg(feature = "sql")]
+pub use sql::{Answer, Batch, SqlError, Step};
+pub use table::{
+    Authors, ChangeRow, Columns, EventRow, Events, Opened, Process, Processes, Row, SessionRow,
+    Table,
+};
+pub use value::{Kind, Value};

@@ -1,9 +1,13 @@
 //! `aixgate audit`: reading, checking and keeping the ledger.
 
 mod bundle;
+mod filters;
 mod head;
 mod key;
 mod prune;
+#[cfg(feature = "query")]
+mod query;
+mod sessions;
 mod verify;
 mod when;
 
@@ -11,6 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use aixgate_ledger::Ledger;
+use aixgate_query::Ledgers;
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 
@@ -19,6 +24,11 @@ use crate::config::ConfigDir;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Search the ledger with filters, SQL or both
+    #[cfg(feature = "query")]
+    Query(query::Query),
+    /// List the sessions
+    Sessions(sessions::Sessions),
     /// Check that the ledger has not been changed (exit 0 intact, 1 tampered, 2 could not check)
     Verify(verify::Verify),
     /// Print the public key that an auditor needs
@@ -34,6 +44,9 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> ExitCode {
         let done = match self {
+            #[cfg(feature = "query")]
+            Self::Query(query) => query.run(),
+            Self::Sessions(sessions) => sessions.run(),
             Self::Verify(verify) => return verify.run(),
             Self::Key => key::run(),
             Self::Head => head::run(),
@@ -59,6 +72,14 @@ impl LedgerArgs {
             return Ok(vec![ConfigDir::locate()?.path().join("ledger")]);
         }
         Ok(self.named.clone())
+    }
+
+    /// Opens them all. The user's own reads as empty before its first session.
+    fn open(&self) -> Result<Ledgers> {
+        Ok(match self.named.is_empty() {
+            true => Ledgers::expect(self.path()?)?,
+            false => Ledgers::open(&self.named)?,
+        })
     }
 
     /// For commands that work on one ledger at a time.

@@ -1,0 +1,60 @@
+//! DataFusion's errors, in words that help someone who has not learnt the schema.
+
+use datafusion::common::{DataFusionError, SchemaError};
+use datafusion::sql::sqlparser::parser::ParserError;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SqlError(String);
+
+impl SqlError {
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+impl From<std::io::Error> for SqlError {
+    fn from(error: std::io::Error) -> Self {
+        Self(format!("cannot start the query: {error}"))
+    }
+}
+
+impl From<DataFusionError> for SqlError {
+    fn from(error: DataFusionError) -> Self {
+        Self(match error.find_root() {
+            DataFusionError::SchemaError(cause, _) => schema(cause),
+            DataFusionError::SQL(cause, _) => match &**cause {
+                ParserError::TokenizerError(why) | ParserError::ParserError(why) => {
+                    format!("the SQL cannot be read: {why}")
+                }
+                ParserError::RecursionLimitExceeded => "the SQL is nested too deeply".into(),
+            },
+            DataFusionError::ResourcesExhausted(_) => {
+                "the query needs too much memory; narrow it, as with --since or --session-id".into()
+            }
+            DataFusionError::Plan(why) | DataFusionError::Execution(why) => why.clone(),
+            other => other.strip_backtrace(),
+        })
+    }
+}
+
+fn schema(error: &SchemaError) -> String {
+    let SchemaError::FieldNotFound {
+        field,
+        valid_fields,
+    } = error
+    else {
+        return error.to_string();
+    };
+    let mut known: Vec<&str> = Vec::new();
+    for column in valid_fields {
+        if !known.contains(&column.name()) {
+            known.push(column.name());
+        }
+    }
+    format!(
+        "there is no column `{}`; text goes in single quotes\nThe columns are: {}",
+        field.flat_name(),
+        known.join(", ")
+    )
+}

@@ -1,0 +1,62 @@
+//! `glob(path, pattern)`, which matches as policies do.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use aixgate_ledger::PathGlob;
+use datafusion::arrow::array::{AsArray, BooleanBuilder};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{DataFusionError, Result};
+use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
+
+/// Patterns can come from a column, so there can be any number of them.
+const MAX_KEPT: usize = 256;
+
+#[derive(Default)]
+struct Compiled(Mutex<HashMap<String, Arc<PathGlob>>>);
+
+pub fn function() -> ScalarUDF {
+    let compiled = Compiled::default();
+    create_udf(
+        "glob",
+        vec![DataType::Utf8, DataType::Utf8],
+        DataType::Boolean,
+        Volatility::Immutable,
+        Arc::new(move |args| compiled.apply(args)),
+    )
+}
+
+impl Compiled {
+    fn apply(&self, args: &[ColumnarValue]) -> Result<ColumnarValue> {
+        let args = ColumnarValue::values_to_arrays(args)?;
+        let (paths, patterns) = (args[0].as_string::<i32>(), args[1].as_string::<i32>());
+        let mut matches = BooleanBuilder::new();
+        let mut last: Option<(&str, Arc<PathGlob>)> = None;
+        for pair in paths.iter().zip(patterns) {
+            let (Some(path), Some(pattern)) = pair else {
+                matches.append_null();
+                continue;
+            };
+            let glob = match last.take() {
+                Some((same, glob)) if same == pattern => glob,
+                _ => self.get(pattern)?,
+            };
+            matches.append_value(glob.matches(path.as_bytes()));
+            last = Some((pattern, glob));
+        }
+        Ok(ColumnarValue::Array(Arc::new(matches.finish())))
+    }
+
+    fn get(&self, pattern: &str) -> Result<Arc<PathGlob>> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(glob) = kept.get(pattern) {
+            return Ok(glob.clone());
+        }
+        let glob = crate::path_glob(pattern)
+            .map_err(|error| DataFusionError::Execution(error.to_string()))?;
+        if kept.len() == MAX_KEPT {
+            kept.clear();
+        }
+        Ok(kept.entry(pattern.into()).or_insert(glob.into()).clone())
+    }
+}

@@ -1,0 +1,103 @@
+//! SQL over the tables, on DataFusion.
+
+mod arrays;
+mod error;
+mod glob;
+mod plan;
+mod scan;
+mod shape;
+mod shorthand;
+mod skip;
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::thread;
+use std::time::Duration;
+
+use datafusion::arrow::record_batch::RecordBatch;
+use futures::StreamExt;
+
+pub use error::SqlError;
+
+use crate::{Selection, Value};
+use scan::Progress;
+
+/// Planning recurses over the query. Only the pages that are touched take memory.
+const STACK: usize = 256 << 20;
+
+/// A query that runs in the background, a few batches ahead of its reader.
+pub struct Answer {
+    steps: Receiver<Result<Step, SqlError>>,
+    progress: Arc<Progress>,
+}
+
+pub enum Step {
+    /// The names of the result's columns, all different. This comes before any rows.
+    Columns(Vec<String>),
+    Rows(Batch),
+    /// Nothing came in time.
+    Working,
+    Done,
+}
+
+pub struct Batch(RecordBatch);
+
+impl Batch {
+    pub fn rows(&self) -> impl Iterator<Item = Vec<Value<'_>>> {
+        (0..self.0.num_rows()).map(|row| {
+            let columns = self.0.columns().iter();
+            columns.map(|column| arrays::value(column, row)).collect()
+        })
+    }
+}
+
+impl Answer {
+    pub fn start(sql: &str, selection: Arc<Selection>) -> Result<Self, SqlError> {
+        let (sender, steps) = sync_channel(2);
+        let progress = Arc::new(Progress::default());
+        let (sql, shared) = (sql.to_owned(), progress.clone());
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .thread_stack_size(STACK)
+            .build()?;
+        thread::Builder::new().stack_size(STACK).spawn(move || {
+            let end = runtime.block_on(run(&sql, selection, shared, &sender));
+            let _ = sender.send(end.map(|()| Step::Done));
+        })?;
+        Ok(Self { steps, progress })
+    }
+
+    /// So many records have been read, of about so many.
+    pub fn progress(&self) -> (u64, u64) {
+        self.progress.records()
+    }
+
+    /// Waits for the next step, but no longer than `patience`.
+    pub fn next(&self, patience: Duration) -> Result<Step, SqlError> {
+        match self.steps.recv_timeout(patience) {
+            Ok(step) => step,
+            Err(RecvTimeoutError::Timeout) => Ok(Step::Working),
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(SqlError::new("the SQL engine failed on this query"))
+            }
+        }
+    }
+}
+
+async fn run(
+    sql: &str,
+    selection: Arc<Selection>,
+    progress: Arc<Progress>,
+    sender: &SyncSender<Result<Step, SqlError>>,
+) -> Result<(), SqlError> {
+    let frame = plan::plan(sql, selection, progress).await?;
+    let names = plan::column_names(frame.schema());
+    let mut batches = frame.execute_stream().await?;
+    let mut step = Step::Columns(names);
+    while sender.send(Ok(step)).is_ok() {
+        match batches.next().await {
+            Some(batch) => step = Step::Rows(Batch(batch?)),
+            None => break,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! From text to a plan that can only read the four tables.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::common::DFSchema;
+use datafusion::common::config::Dialect;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
+
+use super::scan::{Progress, Provider};
+use super::{SqlError, glob, shorthand};
+use crate::{Selection, Table};
+
+const MAX_SQL: usize = 64 << 10;
+/// Past this, sorts and groupings spill to temporary files, and joins fail.
+const MAX_MEMORY: usize = 2 << 30;
+
+pub async fn plan(
+    sql: &str,
+    selection: Arc<Selection>,
+    progress: Arc<Progress>,
+) -> Result<DataFrame, SqlError> {
+    if sql.len() > MAX_SQL {
+        return Err(SqlError::new(format!(
+            "the SQL is longer than {} KiB",
+            MAX_SQL >> 10
+        )));
+    }
+    let context = context()?;
+    for table in Table::ALL {
+        let provider = Provider::new(table, selection.clone(), progress.clone());
+        context.register_table(table.name(), Arc::new(provider))?;
+    }
+    let state = context.state();
+    let mut statement = state.sql_to_statement(&shorthand::complete(sql), &Dialect::Generic)?;
+    shorthand::expand(query_in(&mut statement)?, &state);
+
+    let named = state.resolve_table_references(&statement)?;
+    let mut tables = Vec::new();
+    for name in named.iter().map(|name| name.table()) {
+        match Table::ALL.into_iter().find(|table| table.name() == name) {
+            Some(table) => tables.push(table),
+            None if state.table_functions().contains_key(name) => {}
+            None => {
+                let known = Table::ALL.map(Table::name).join(", ");
+                return Err(SqlError::new(format!(
+                    "there is no table `{name}`\nThe tables are: {known}"
+                )));
+            }
+        }
+    }
+    check_flags(&selection, &tables)?;
+
+    let plan = state.statement_to_plan(statement).await?;
+    let read_only = SQLOptions::new()
+        .with_allow_ddl(false)
+        .with_allow_dml(false)
+        .with_allow_statements(false);
+    read_only.verify_plan(&plan).map_err(|_| not_a_query())?;
+    Ok(DataFrame::new(state, plan))
+}
+
+fn context() -> Result<SessionContext, SqlError> {
+    // A scan decodes and filters on every core by itself. One partition above it keeps the rows
+    // in the ledger's order.
+    let config = SessionConfig::new()
+        .with_target_partitions(1)
+        .set_str("datafusion.execution.time_zone", super::arrays::UTC);
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(MAX_MEMORY, 1.0);
+    let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+    context.register_udf(glob::function());
+    Ok(context)
+}
+
+fn query_in(statement: &mut Statement) -> Result<&mut ast::Statement, SqlError> {
+    match statement {
+        Statement::Explain(explain) => query_in(&mut explain.statement),
+        Statement::Statement(inner) => match **inner {
+            ast::Statement::Query(_) | ast::Statement::ExplainTable { .. } => Ok(inner),
+            _ => Err(not_a_query()),
+        },
+        _ => Err(not_a_query()),
+    }
+}
+
+fn not_a_query() -> SqlError {
+    SqlError::new("the ledger is read-only: only SELECT, DESCRIBE and EXPLAIN can be used")
+}
+
+/// A flag that narrows none of the query's tables would be ignored without a word.
+fn check_flags(selection: &Selection, tables: &[Table]) -> Result<(), SqlError> {
+    let filter = selection.filter();
+    let flags: [(_, _, &[Table]); 3] = [
+        ("--denied-only", filter.denied_only, &[Table::Events]),
+        ("--op", filter.op.is_some(), &[Table::Events]),
+        (
+            "--path",
+            filter.path.is_some(),
+            &[Table::Events, Table::Changes],
+        ),
+    ];
+    for (flag, given, narrowed) in flags {
+        if given && !narrowed.iter().any(|table| tables.contains(table)) {
+            let names: Vec<_> = narrowed.iter().map(|table| table.name()).collect();
+            let names = names.join(" and ");
+            return Err(SqlError::new(format!(
+                "{flag} narrows only {names}, which this query does not read"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// A name that a join repeats is given with its table, so that it can be a key in JSON.
+pub fn column_names(schema: &DFSchema) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let columns = schema.columns().into_iter();
+    columns
+        .map(|column| match seen.insert(column.name.clone()) {
+            true => column.name,
+            false => column.flat_name(),
+        })
+        .collect()
+}

@@ -1,0 +1,89 @@
+//! Events, commands and numbers in a few words.
+
+use std::borrow::Cow;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Quoted as for a shell, so that one can see where each argument ends.
+pub fn command_line(argv: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
+    let quote = |arg: &str| match !arg.is_empty() && arg.chars().all(plain) {
+        true => arg.to_owned(),
+        false => format!("'{}'", arg.replace('\'', r"'\''")),
+    };
+    let words: Vec<_> = argv.into_iter().map(|arg| quote(arg.as_ref())).collect();
+    words.join(" ")
+}
+
+/// What an event was about: a path, a command, an address or a note.
+pub fn subject(path: &str, argv: &[impl AsRef<str>], target: &str, detail: &str) -> String {
+    let thing = match (path, argv, target) {
+        (_, [_, args @ ..], _) => {
+            command_line(std::iter::once(path).chain(args.iter().map(AsRef::as_ref)))
+        }
+        (only, _, "") | ("", _, only) => only.into(),
+        _ if path == target => path.into(),
+        _ => format!("{path} -> {target}"),
+    };
+    match (thing.as_str(), detail) {
+        (_, "") => thing,
+        ("", _) => detail.into(),
+        _ => format!("{thing} ({detail})"),
+    }
+}
+
+/// "1,234".
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// At most `room` cells of a terminal. The middle goes, since a path says most at its end.
+pub fn fit(text: &str, room: usize) -> Cow<'_, str> {
+    // Counting characters by themselves can only overstate a width.
+    fn bytes_within(chars: impl Iterator<Item = char>, room: usize) -> usize {
+        let mut used = 0;
+        let fitting = chars.take_while(|c| {
+            used += c.width().unwrap_or(0).max(1);
+            used <= room
+        });
+        fitting.map(char::len_utf8).sum()
+    }
+    if text.width() <= room {
+        return text.into();
+    }
+    let room = room.saturating_sub(1);
+    let head = &text[..bytes_within(text.chars(), room / 3)];
+    let tail = &text[text.len() - bytes_within(text.chars().rev(), room - room / 3)..];
+    format!("{head}…{tail}").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_line_shows_where_its_arguments_end() {
+        assert_eq!(
+            command_line(["ls", "-l", "a b", "", "it's"]),
+            r"ls -l 'a b' '' 'it'\''s'"
+        );
+    }
+
+    #[test]
+    fn fitted_text_is_never_too_wide_and_keeps_its_end() {
+        for text in [
+            "/home/me/work/project/src/main.rs",
+            "/家/仕事/設計書/最終版.rs",
+            "/☺\u{fe0f}☺\u{fe0f}☺\u{fe0f}☺\u{fe0f}/e\u{301}.rs",
+        ] {
+            for room in 1..40 {
+                let fitted = fit(text, room);
+                assert!(fitted.width() <= room, "{fitted} in {room}");
+                assert!(room < 6 || fitted.ends_with(".rs"), "{fitted}");
+            }
+        }
+    }
+}
