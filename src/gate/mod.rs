@@ -6,6 +6,7 @@
 
 mod files;
 mod host_path;
+mod notes;
 mod processes;
 mod tally;
 
@@ -15,16 +16,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use aixgate_ledger::{Decision, Event, Op, SessionWriter};
+use aixgate_ledger::{Change, Decision, Event, Op, SessionWriter};
 use nix::errno::Errno;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 pub use files::{Readable, Request, Revision, Writable};
 pub use host_path::HostPath;
+pub use notes::{LONGEST_NOTE, NoteRefused};
 pub use processes::{Exec, Peer};
-pub use tally::{Refusal, Tally};
+pub use tally::{Changed, Refusal, Tally};
 
+use self::notes::Notes;
 use crate::policy::{OnAllow, Policy, Rule};
+
+/// The source of the rules that no policy can change.
+const FIXED: &str = "builtin:sandbox";
 
 /// The process that a request comes from.
 #[derive(Debug, Default)]
@@ -43,16 +49,18 @@ pub struct Gate {
     secrets: Vec<OsString>,
     /// Empty while the sandbox is being set up, when nothing but aixgate runs in it.
     ledger: OnceLock<SessionWriter>,
+    notes: RwLock<Notes>,
     tally: Mutex<Tally>,
 }
 
 impl Gate {
-    pub fn new(policy: Policy, secrets: Vec<OsString>) -> Self {
+    pub fn new(policy: Policy, secrets: Vec<OsString>, tally: Tally) -> Self {
         Self {
             policy,
             secrets,
             ledger: OnceLock::new(),
-            tally: Mutex::default(),
+            notes: RwLock::default(),
+            tally: tally.into(),
         }
     }
 
@@ -71,6 +79,16 @@ impl Gate {
         std::mem::take(&mut self.tally.lock())
     }
 
+    /// Records what an allowed request came to. If the ledger has failed, the session is ending.
+    pub fn changed(&self, change: &Change) {
+        self.tally.lock().add_change(change);
+        let _ = self.ledger.get().map(|ledger| ledger.record_change(change));
+    }
+
+    pub fn process_ended(&self, pid: u32, status: Option<i32>) {
+        let _ = self.ledger.get().map(|it| it.record_exit(pid, status));
+    }
+
     /// Fails when the ledger does, so that nothing happens unrecorded.
     fn record(&self, by: &Caller, event: &Event) -> io::Result<()> {
         let Some(ledger) = self.ledger.get().filter(|_| !by.ours) else {
@@ -85,7 +103,12 @@ impl Gate {
             ledger.skip_allowed();
             return Ok(());
         }
-        ledger.record(event).map_err(|_| Errno::EIO.into())
+        let label = self.notes.read().label.clone();
+        let event = Event {
+            tool_call: label.as_deref().unwrap_or_default(),
+            ..*event
+        };
+        ledger.record(&event).map_err(|_| Errno::EIO.into())
     }
 }
 

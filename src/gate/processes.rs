@@ -8,12 +8,9 @@ use std::path::Path;
 use aixgate_ledger::{Decision, Event, Op};
 use nix::errno::Errno;
 
-use super::{Caller, Gate, HostPath, bytes, citing, event};
+use super::{Caller, FIXED, Gate, HostPath, bytes, citing, event};
 use crate::policy::{ExecRuling, Program};
 use crate::redact::mask_arguments;
-
-/// The source of the rules that no policy can change.
-const FIXED: &str = "builtin:sandbox";
 
 /// One attempt to run a program.
 pub struct Exec<'a> {

@@ -1,20 +1,35 @@
 //! Running counts for the lines that end a run.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use aixgate_ledger::{Decision, Event, Op};
+use aixgate_ledger::{Change, ChangeKind, Decision, Event, Op};
 
 /// How many different things are remembered of each sort. The ledger has them all.
 const MOST_REFUSALS: usize = 200;
-const MOST_CHANGED: usize = 100_000;
+const MOST_CHANGED: usize = 20_000;
 
 #[derive(Default)]
 pub struct Tally {
     pub commands: u64,
     /// In the order of their first appearance.
     pub refusals: Vec<Refusal>,
-    /// Hashes of paths.
-    changed: HashSet<[u8; 8]>,
+    /// By their names in the project.
+    pub changed_in_project: Changed,
+    /// git's own files, caches and the agent's state, mostly.
+    pub changed_elsewhere: Changed,
+    project: Option<PathBuf>,
+    scratch: PathBuf,
+}
+
+/// The paths that differ from how the session found them, and whether it made them.
+#[derive(Default)]
+pub struct Changed {
+    paths: BTreeMap<Box<[u8]>, bool>,
+    /// There were more than these.
+    pub overflowed: bool,
 }
 
 /// Attempts on one thing that one rule refused or redacted.
@@ -26,7 +41,32 @@ pub struct Refusal {
     pub times: u64,
 }
 
+impl Changed {
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &OsStr> {
+        self.paths.keys().map(|path| OsStr::from_bytes(path))
+    }
+
+    /// A file that came and went, such as a lock, is no change.
+    fn add(&mut self, path: &Path, kind: ChangeKind) {
+        let path = path.as_os_str().as_bytes();
+        match self.paths.get(path) {
+            Some(true) if kind == ChangeKind::Deleted => drop(self.paths.remove(path)),
+            Some(_) => {}
+            None if self.paths.len() == MOST_CHANGED => self.overflowed = true,
+            None => drop(self.paths.insert(path.into(), kind == ChangeKind::Created)),
+        }
+    }
+}
+
 impl Tally {
+    pub fn new(project: Option<PathBuf>, scratch: PathBuf) -> Self {
+        Self {
+            project,
+            scratch,
+            ..Self::default()
+        }
+    }
+
     /// Asking after a file that is not there, or whether one is writable, is no attempt on it.
     pub(super) fn counts(event: &Event) -> bool {
         match (event.decision, event.op) {
@@ -34,27 +74,35 @@ impl Tally {
             (Decision::Deny, Op::Stat) if !event.detail.is_empty() => false,
             (Decision::Deny, _) => event.existed != Some(false),
             (Decision::Redact, op) => op == Op::Read,
-            (_, op) => matches!(op, Op::Exec | Op::Write | Op::Unlink | Op::Rename),
+            (decision, op) => decision == Decision::Allow && op == Op::Exec,
         }
     }
 
     pub(super) fn add(&mut self, event: &Event) {
-        match (event.decision, event.op) {
-            (Decision::Allow, Op::Exec) => self.commands += 1,
-            (Decision::Allow, _) => self.add_change(event.path),
+        match event.decision {
+            Decision::Allow => self.commands += 1,
             _ => self.add_refusal(event),
         }
     }
 
-    /// How many paths were changed, and whether counting stopped there.
-    pub fn changed(&self) -> (usize, bool) {
-        (self.changed.len(), self.changed.len() == MOST_CHANGED)
+    pub(super) fn add_change(&mut self, change: &Change) {
+        if change.kind == ChangeKind::Renamed {
+            self.add_changed_path(change.path, ChangeKind::Deleted);
+            self.add_changed_path(change.target, ChangeKind::Created);
+        } else {
+            self.add_changed_path(change.path, change.kind);
+        }
     }
 
-    fn add_change(&mut self, path: &[u8]) {
-        if self.changed.len() < MOST_CHANGED {
-            self.changed
-                .extend(blake3::hash(path).as_bytes().first_chunk());
+    fn add_changed_path(&mut self, path: &[u8], kind: ChangeKind) {
+        let path = Path::new(OsStr::from_bytes(path));
+        let in_project = self.project.as_ref().map(|it| path.strip_prefix(it));
+        match in_project {
+            _ if path.starts_with(&self.scratch) => {}
+            Some(Ok(name)) if !name.iter().any(|part| part == ".git") => {
+                self.changed_in_project.add(name, kind);
+            }
+            _ => self.changed_elsewhere.add(path, kind),
         }
     }
 

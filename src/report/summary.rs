@@ -5,28 +5,27 @@ use std::os::unix::ffi::OsStrExt;
 
 use aixgate_ledger::{Decision, Op};
 
-use crate::gate::Refusal;
+use crate::gate::{Changed, Refusal, Tally};
 use crate::session::Ended;
 use crate::text::printable;
 
 const MOST_REFUSALS: usize = 5;
+const MOST_NAMES: usize = 4;
 const LONGEST_SUBJECT: usize = 160;
 
 pub fn summary(ended: &Ended) -> String {
     let Ended { id, tally, .. } = ended;
-    let (changed, or_more) = tally.changed();
-    let refusals = if ended.hides_refusals {
-        &[][..]
-    } else {
-        &tally.refusals
-    };
     let mut lines = vec![format!(
-        "{}{} changed, {} run",
-        if or_more { "over " } else { "" },
-        count(changed as u64, "file"),
+        "{} changed, {} run",
+        files_changed(tally),
         count(tally.commands, "command"),
     )];
-    lines.extend(refusals.iter().take(MOST_REFUSALS).map(refusal));
+    lines.extend(names(&tally.changed_in_project));
+    let shown = tally.refusals.iter().filter(|_| !ended.hides_refusals);
+    let mut refusals: Vec<_> = shown.collect();
+    // What a rule names comes before what merely nothing allows, and an attempt before a look.
+    refusals.sort_by_key(|it| (it.rule.starts_with("default"), it.op == Op::Stat));
+    lines.extend(refusals.iter().take(MOST_REFUSALS).copied().map(refusal));
     if let more @ 1.. = refusals.len().saturating_sub(MOST_REFUSALS) {
         lines.push(format!("and {more} more refused or redacted"));
     }
@@ -45,16 +44,47 @@ pub fn summary(ended: &Ended) -> String {
     lines.join("\n")
 }
 
+fn files_changed(tally: &Tally) -> String {
+    let files = |changed: &Changed| {
+        let over = if changed.overflowed { "over " } else { "" };
+        format!("{over}{}", count(changed.paths().len() as u64, "file"))
+    };
+    let (project, elsewhere) = (&tally.changed_in_project, &tally.changed_elsewhere);
+    match elsewhere.paths().len() {
+        0 => files(project),
+        _ => format!(
+            "{} (and {} outside the working tree)",
+            files(project),
+            files(elsewhere)
+        ),
+    }
+}
+
+fn names(changed: &Changed) -> Option<String> {
+    let names: Vec<_> = changed.paths().take(MOST_NAMES).map(shortened).collect();
+    let rest = if changed.paths().len() > MOST_NAMES {
+        ", …"
+    } else {
+        ""
+    };
+    (!names.is_empty()).then(|| format!("changed: {}{rest}", names.join(", ")))
+}
+
+fn shortened(text: &OsStr) -> String {
+    let mut text = printable(text);
+    if text.len() > LONGEST_SUBJECT {
+        text.replace_range(text.floor_char_boundary(LONGEST_SUBJECT).., "…");
+    }
+    text
+}
+
 fn refusal(refusal: &Refusal) -> String {
     let verdict = if refusal.decision == Decision::Redact {
         "redacted"
     } else {
         "refused"
     };
-    let mut subject = printable(OsStr::from_bytes(&refusal.subject));
-    if subject.len() > LONGEST_SUBJECT {
-        subject.replace_range(subject.floor_char_boundary(LONGEST_SUBJECT).., "…");
-    }
+    let subject = shortened(OsStr::from_bytes(&refusal.subject));
     let op = if refusal.op == Op::Stat {
         "look at".into()
     } else {

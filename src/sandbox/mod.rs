@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+pub mod notes;
 pub mod search_path;
 
 use std::ffi::OsString;

@@ -8,11 +8,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use aixgate_ledger::{Ledger, Mirror, Outcome, SessionId, WriterOptions};
+use aixgate_ledger::{Ledger, Outcome, SessionId, WriterOptions};
 use anyhow::{Context, Result, bail};
 
 use self::scratch::Scratch;
-use crate::config::ConfigDir;
+use crate::config::{ConfigDir, Settings};
+
 use crate::gate::{Gate, Tally};
 use crate::policy::{OnDeny, Policy};
 use crate::redact::is_secret_name;
@@ -56,6 +57,7 @@ pub fn run(
         search_path::find(name, &folders).ok_or_else(|| CommandNotFound(printable(name)))?;
     let id = SessionId::generate();
     config.create()?;
+    let settings = Settings::load(config)?;
     let scratch = Scratch::create(id)?;
     let resolved = resolve(
         config,
@@ -75,13 +77,10 @@ pub fn run(
     let mut header = header::describe(&job, &resolved, &secrets);
     let audit = resolved.policy.audit();
     let hides_refusals = audit.on_deny == OnDeny::BlockSilently;
-    let mirror = audit.log.clone().map(|path| Mirror {
-        path,
-        max_bytes: 100 << 20,
-        keep: 10,
-    });
+    let mirror = audit.log.clone().map(|path| settings.mirror(path));
 
-    let gate = Arc::new(Gate::new(resolved.policy, secrets));
+    let tally = Tally::new(resolved.project, scratch.path().to_path_buf());
+    let gate = Arc::new(Gate::new(resolved.policy, secrets, tally));
     let (sandbox, coverage) = Native::prepare(job, gate.clone())?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);

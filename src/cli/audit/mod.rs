@@ -4,6 +4,7 @@ mod bundle;
 mod filters;
 mod head;
 mod key;
+mod note;
 mod prune;
 #[cfg(feature = "query")]
 mod query;
@@ -37,6 +38,8 @@ pub enum Command {
     Head,
     /// Write sessions and their proofs to one portable file
     Bundle(bundle::Bundle),
+    /// Inside a session, label what follows with the tool call that causes it
+    Note(note::Note),
     /// Delete old sessions, and record that this was done
     Prune(prune::Prune),
 }
@@ -51,6 +54,7 @@ impl Command {
             Self::Key => key::run(),
             Self::Head => head::run(),
             Self::Bundle(bundle) => bundle.run(),
+            Self::Note(note) => note.run(),
             Self::Prune(prune) => prune.run(),
         };
         done.map_or_else(|error| failed(&error, 1), |()| ExitCode::SUCCESS)

@@ -27,6 +27,8 @@ use aixgate_ledger::Layer;
 use anyhow::{Context, Result, bail};
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::socket::getsockopt;
+use nix::sys::socket::sockopt::PeerCredentials;
 use nix::unistd::Pid;
 
 pub use inside::enter_if_inside;
@@ -36,7 +38,7 @@ use self::error::Step;
 use self::inside::landlock::Abi;
 use self::jobs::{JobControl, Signals};
 use self::plan::Plan;
-use self::process::Callers;
+use self::process::{Callers, Ends, Thread};
 use self::view::View;
 use super::{Coverage, Exit, Job, Sandbox};
 use crate::gate::Gate;
@@ -44,6 +46,8 @@ use crate::gate::Gate;
 pub struct LinuxSandbox {
     keeper: Keeper,
     gate: Arc<Gate>,
+    view: Arc<View>,
+    ends: Arc<Ends>,
     signals: Signals,
     command: Pid,
 }
@@ -82,13 +86,29 @@ impl Sandbox for LinuxSandbox {
         let (device, _) = keeper.next_step()?;
         view.serve(device, errands.clone())
             .map_err(|cause| Step::View.failed(cause))?;
+        let (notes, _) = keeper.next_step()?;
+        let peers = callers.clone();
+        super::notes::serve(notes.into(), gate.clone(), move |stream| {
+            let peer = getsockopt(stream, PeerCredentials)?;
+            Ok(peers.of(Thread(peer.pid() as u32)))
+        })?;
+        let ends = Ends::start(gate.clone())?;
         let (listener, command) = keeper.next_step()?;
         calls::probe_tracing(command).map_err(|cause| Step::Tracing.failed(cause))?;
-        calls::serve(listener, view, gate.clone(), callers, errands)?;
+        calls::serve(
+            listener,
+            view.clone(),
+            gate.clone(),
+            callers,
+            ends.clone(),
+            errands,
+        )?;
         Ok((
             Self {
                 keeper,
                 gate,
+                view,
+                ends,
                 signals,
                 command,
             },
@@ -102,6 +122,16 @@ impl Sandbox for LinuxSandbox {
     }
 
     fn run(self) -> Result<Exit> {
+        let exit = self.attend_command();
+        drop(self.keeper);
+        self.view.end_all_edits();
+        self.ends.record_the_rest();
+        exit
+    }
+}
+
+impl LinuxSandbox {
+    fn attend_command(&self) -> Result<Exit> {
         let control = &self.keeper.control;
         let mut job = JobControl::start(self.command, control, &self.gate);
         control.send(&Order::Run, &[])?;

@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::inside::landlock::Abi;
 use super::view::{Pin, View};
-use crate::sandbox::Job;
+use crate::sandbox::{Job, notes};
+
+pub const NOTES_SOCKET: &str = "/dev/aixgate.sock";
 
 /// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Serialize, Deserialize)]
@@ -71,10 +73,13 @@ impl Plan {
                 *bounds.entry(folder).or_default() |= write;
             }
         }
+        let mut env = job.env.clone();
+        env.retain(|(name, _)| name != notes::VARIABLE);
+        env.push((notes::VARIABLE.into(), NOTES_SOCKET.into()));
         Ok(Self {
             program: job.program.clone().into(),
             argv: job.argv.clone(),
-            env: job.env.clone(),
+            env,
             cwd: job.cwd.clone().into(),
             stage: job.scratch.as_os_str().into(),
             mounts: mounts

@@ -51,6 +51,24 @@ pub fn detach(tracee: Pid, signal: c_int) -> Result<()> {
     Errno::result(done).map(drop)
 }
 
+/// A descriptor that stays with the process, and can be read once it has ended.
+pub fn open_process(process: Pid) -> Result<OwnedFd> {
+    // SAFETY: takes no pointer.
+    let handle = unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) };
+    Errno::result(handle).map(|fd| adopt(fd as RawFd))
+}
+
+/// The raw status of a process that its parent has collected, from Linux 6.15 on.
+pub fn status_of_collected(process: &OwnedFd) -> Option<c_int> {
+    // SAFETY: the structure is all integers.
+    let mut info: libc::pidfd_info = unsafe { std::mem::zeroed() };
+    let wanted = libc::PIDFD_INFO_EXIT.into();
+    info.mask = wanted;
+    // SAFETY: the request's number holds the size of `info`, which is all that it writes.
+    let done = unsafe { libc::ioctl(process.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) };
+    (done == 0 && info.mask & wanted != 0).then_some(info.exit_code)
+}
+
 /// Adds `MOUNT_ATTR_*` flags to a mount, and with `recursive` to all below it.
 pub fn restrict_mount(path: &Path, attributes: u64, recursive: bool) -> Result<()> {
     let change = libc::mount_attr {

@@ -28,6 +28,7 @@ impl Calls {
         if let Some(loaded) = follow_exec(call)? {
             self.callers.forget(by.pid);
             self.confirm(&by, loaded.0)?;
+            let _ = self.ends.await_end_of(loaded.0);
             loaded.release();
         }
         Ok(())
@@ -106,7 +107,7 @@ impl Calls {
         question: impl FnOnce(&Exec) -> io::Result<()>,
     ) -> io::Result<()> {
         let programs: Vec<_> = programs.iter().map(Identified::for_policy).collect();
-        let parent = thread.family().map_or(0, |(_, parent)| parent);
+        let parent = self.ends.parent_of(thread);
         let cwd = thread.link("cwd").unwrap_or_default();
         question(&Exec {
             by,

@@ -17,7 +17,7 @@ pub use self::tracing::probe as probe_tracing;
 use self::listener::{Call, Listener};
 use super::channel::Errands;
 use super::inside::seccomp::{Handling, classify};
-use super::process::Callers;
+use super::process::{Callers, Ends};
 use super::view::View;
 use crate::gate::Gate;
 
@@ -29,6 +29,7 @@ struct Calls {
     view: Arc<View>,
     gate: Arc<Gate>,
     callers: Arc<Callers>,
+    ends: Arc<Ends>,
     errands: Errands,
 }
 
@@ -38,6 +39,7 @@ pub fn serve(
     view: Arc<View>,
     gate: Arc<Gate>,
     callers: Arc<Callers>,
+    ends: Arc<Ends>,
     errands: Errands,
 ) -> io::Result<()> {
     let calls = Arc::new(Calls {
@@ -45,6 +47,7 @@ pub fn serve(
         view,
         gate,
         callers,
+        ends,
         errands,
     });
     for _ in 0..THREADS {

@@ -19,7 +19,9 @@ use crate::sandbox::linux::sys;
 pub fn run(plan: &Plan, control: &Channel) -> Result<(), SetupError> {
     let failed = |cause| Step::Start.failed(cause);
     prctl::set_pdeathsig(Signal::SIGKILL).map_err(failed)?;
-    mounts::build_root(plan)?;
+    let notes = mounts::build_root(plan)?;
+    (control.send(&Report::Done, &[notes.as_fd()])).map_err(|cause| Step::Start.failed(cause))?;
+    drop(notes);
 
     let (go, say_go) = pipe2(nix::fcntl::OFlag::O_CLOEXEC).map_err(failed)?;
     let Some(command) = sys::fork_with(0).map_err(failed)? else {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,7 +13,7 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::unistd::{chdir, geteuid, pivot_root};
 
 use crate::sandbox::linux::error::{SetupError, Step};
-use crate::sandbox::linux::plan::{Plan, Source};
+use crate::sandbox::linux::plan::{NOTES_SOCKET, Plan, Source};
 use crate::sandbox::linux::process::by_descriptor;
 use crate::sandbox::linux::sys;
 
@@ -25,16 +26,19 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("ptmx", "pts/ptmx"),
 ];
 
-pub fn build_root(plan: &Plan) -> Result<(), SetupError> {
+/// Gives the socket for notes, which has to be bound before its folder becomes read-only.
+pub fn build_root(plan: &Plan) -> Result<UnixListener, SetupError> {
     let root = Path::new(&plan.stage);
     let failed = |cause| Step::Mounts.failed(cause);
     mount_planned(plan, root).map_err(failed)?;
-    mount_dev(&root.join("dev"), plan.terminal.as_deref().map(Path::new)).map_err(failed)?;
+    let notes =
+        mount_dev(&root.join("dev"), plan.terminal.as_deref().map(Path::new)).map_err(failed)?;
     // The kernel allows a new /proc only while the old one is still in sight.
     mount_proc(&root.join("proc")).map_err(|cause| Step::Proc.failed(cause))?;
     leave_old_root(root)
         .context("changing the root")
-        .map_err(failed)
+        .map_err(failed)?;
+    Ok(notes)
 }
 
 fn mount_planned(plan: &Plan, root: &Path) -> Result<()> {
@@ -66,7 +70,7 @@ fn mount_planned(plan: &Plan, root: &Path) -> Result<()> {
     Ok(())
 }
 
-fn mount_dev(dev: &Path, terminal: Option<&Path>) -> Result<()> {
+fn mount_dev(dev: &Path, terminal: Option<&Path>) -> Result<UnixListener> {
     mount_new("tmpfs", dev, MsFlags::MS_NOEXEC, "mode=755")?;
     // The user's terminal has no name among the new ptys, and `ttyname` looks in /dev next.
     let devices = DEVICES.map(|name| (name, Path::new("/dev").join(name)));
@@ -89,7 +93,11 @@ fn mount_dev(dev: &Path, terminal: Option<&Path>) -> Result<()> {
     )?;
     fs::create_dir(dev.join("shm"))?;
     mount_new("tmpfs", &dev.join("shm"), MsFlags::MS_NODEV, "mode=1777")?;
-    Ok(sys::restrict_mount(dev, MOUNT_ATTR_RDONLY, false)?)
+    // The whole path could be too long for a socket's address.
+    chdir(dev)?;
+    let notes = UnixListener::bind(NOTES_SOCKET.trim_start_matches("/dev/"))?;
+    sys::restrict_mount(dev, MOUNT_ATTR_RDONLY, false)?;
+    Ok(notes)
 }
 
 fn mount_proc(proc: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! What the supervisor can learn about a process inside, from the host's /proc and from its memory.
 
 mod callers;
+mod ends;
 mod intent;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 pub use callers::Callers;
+pub use ends::Ends;
 pub use intent::Intent;
 
 /// No page is smaller, so a read that stays within one cannot half fail.

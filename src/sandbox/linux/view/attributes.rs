@@ -183,7 +183,7 @@ impl View {
             Revision::Unchanged
         };
         let request = Request::new(by, Op::Write, &path, kind_of(found.stat.format()));
-        self.gate.write(request.detail(detail).revising(revision))?;
+        let permit = self.gate.write(request.detail(detail).revising(revision))?;
 
         // Every file is shown as the user's, and no other owner exists inside.
         if change.owner.is_some_and(|uid| uid != geteuid().as_raw())
@@ -197,8 +197,13 @@ impl View {
             fchmodat(AT_FDCWD, &file, mode, FchmodatFlags::FollowSymlink)?;
         }
         match (change.size, change.handle) {
-            (Some(size), Some(handle)) => self.handles.get(handle)?.file.set_len(size)?,
-            (Some(size), None) => truncate(&file, size as i64)?,
+            (Some(size), Some(handle)) => {
+                self.overwrite(&*self.handles.get(handle)?, |file| file.set_len(size))?;
+            }
+            (Some(size), None) => {
+                self.end_edits(id);
+                self.edit_at_once(by, &permit, &found, || Ok(truncate(&file, size as i64)?))?;
+            }
             (None, _) => {}
         }
         if change.accessed.is_some() || change.modified.is_some() {

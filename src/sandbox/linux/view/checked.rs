@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use super::View;
 use super::host::if_present;
 use super::open::Handle;
-use crate::gate::{Caller, HostPath, Request, Revision, Writable};
+use crate::gate::{HostPath, Request, Revision, Writable};
 use crate::policy::{Access, Kind};
 
 /// Far above any real configuration file.
@@ -82,13 +82,10 @@ impl View {
 
     pub(super) fn write_checked(
         &self,
-        by: &Caller,
         handle: &Handle,
         offset: Option<u64>,
         data: &[u8],
     ) -> io::Result<usize> {
-        // Exclusive, or two writes that each pass could add up to something that would not.
-        let _paths = self.paths.write();
         let path = self.nodes.lock().host_path(handle.node)?;
         let old = std::fs::read(crate::sandbox::linux::process::by_descriptor(&handle.file))?;
         let start = offset.map_or(old.len(), |offset| offset as usize);
@@ -103,8 +100,10 @@ impl View {
             old: Some(&old),
             new: Some(&new),
         };
-        self.gate
-            .write_revising(Request::new(by, Op::Write, &path, Kind::File), revision)?;
+        self.gate.write_revising(
+            Request::new(&handle.opener, Op::Write, &path, Kind::File),
+            revision,
+        )?;
         handle
             .file
             .write_all_at(data, start as u64)

@@ -1,10 +1,12 @@
 //! The bytes of open files, and of stubs.
 
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, copy_file_range, fallocate};
+use nix::sys::stat::{FileStat, fstat};
 use nix::unistd::{Whence, lseek};
 
 use super::View;
@@ -39,13 +41,37 @@ impl View {
     /// With no offset, it goes at the end as the host has it, which the kernel may not know yet.
     pub(super) fn write(&self, handle: u64, offset: Option<u64>, data: &[u8]) -> io::Result<usize> {
         let handle = self.handles.get(handle)?;
-        let written = match (&handle.checked_for, offset) {
-            (Some(by), _) => self.write_checked(by, &handle, offset, data)?,
-            (None, Some(offset)) => handle.file.write_at(data, offset)?,
-            (None, None) => sys::append(&handle.file, data)?,
-        };
-        self.note_own_change(handle.node, &handle.file)?;
+        match offset {
+            _ if handle.checked => {
+                // Exclusive, or two writes that each pass could add up to something that would not.
+                let _paths = self.paths.write();
+                self.overwrite(&handle, |_| self.write_checked(&handle, offset, data))
+            }
+            Some(offset) => self.overwrite(&handle, |file| file.write_at(data, offset)),
+            None => return self.append(&handle, data),
+        }
+        .map(|(written, _)| written)
+    }
+
+    fn append(&self, handle: &Handle, data: &[u8]) -> io::Result<usize> {
+        let _editing = self.editing(handle);
+        let before = fstat(&handle.file)?;
+        let written = sys::append(&handle.file, data)?;
+        let after = self.note_own_change(handle.node, &handle.file)?;
+        self.digests.extend(&before, &data[..written], &after);
         Ok(written)
+    }
+
+    /// Any other change of content through a handle. Gives the state that it left the file in too.
+    pub(super) fn overwrite<T>(
+        &self,
+        handle: &Handle,
+        change: impl FnOnce(&File) -> io::Result<T>,
+    ) -> io::Result<(T, FileStat)> {
+        let _editing = self.editing(handle);
+        let outcome = change(&handle.file);
+        self.digests.forget(handle.identity);
+        Ok((outcome?, self.note_own_change(handle.node, &handle.file)?))
     }
 
     pub(super) fn sync(&self, handle: u64, data_only: bool) -> io::Result<()> {
@@ -65,13 +91,9 @@ impl View {
         length: i64,
     ) -> io::Result<()> {
         let handle = self.handles.get(handle)?;
-        fallocate(
-            unchecked(&handle)?,
-            FallocateFlags::from_bits_retain(mode),
-            offset,
-            length,
-        )?;
-        self.note_own_change(handle.node, &handle.file).map(drop)
+        let mode = FallocateFlags::from_bits_retain(mode);
+        let allocate = |file: &File| Ok(fallocate(file, mode, offset, length)?);
+        self.overwrite(unchecked(&handle)?, allocate).map(drop)
     }
 
     /// Finds data or a hole. Nothing else uses the descriptor's own position.
@@ -86,15 +108,9 @@ impl View {
         length: usize,
     ) -> io::Result<usize> {
         let (source, target) = (self.handles.get(from.0)?, self.handles.get(to.0)?);
-        let copied = copy_file_range(
-            &source.file,
-            Some(&mut from.1),
-            unchecked(&target)?,
-            Some(&mut to.1),
-            length,
-        )?;
-        self.note_own_change(target.node, &target.file)?;
-        Ok(copied)
+        let (from, to) = (Some(&mut from.1), Some(&mut to.1));
+        let copy = |file: &File| Ok(copy_file_range(&source.file, from, file, to, length)?);
+        Ok(self.overwrite(unchecked(&target)?, copy)?.0)
     }
 
     /// What a redacted name reads as.
@@ -121,11 +137,9 @@ impl View {
     }
 }
 
-/// The file, unless its content may change only by writes that are checked.
-fn unchecked(handle: &Handle) -> io::Result<&std::fs::File> {
-    handle
-        .checked_for
-        .is_none()
-        .then_some(&handle.file)
+/// The handle, unless its content may change only by writes that are checked.
+fn unchecked(handle: &Handle) -> io::Result<&Handle> {
+    (!handle.checked)
+        .then_some(handle)
         .ok_or(Errno::EOPNOTSUPP.into())
 }

@@ -46,14 +46,19 @@ impl View {
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
         let ours = self.callers.is_keeper(by);
+        let mut permit = None;
         if !ours {
             let request = Request::new(by, Op::Write, &child.path, kind_of(format));
-            let permit = self.gate.write(request.detail(detail).existed(false))?;
-            self.as_own(&[(folder, name)], || self.host.make(&permit, new))?;
+            let permit = permit.insert(self.gate.write(request.detail(detail).existed(false))?);
+            self.as_own(&[(folder, name)], || self.host.make(permit, new))?;
         }
-        let stat = self.host.locate(&child.path)?.stat;
+        let made = self.host.locate(&child.path)?;
+        let stat = made.stat;
         if stat.format() != format || self.is_hidden(&child.path, stat.kind()) {
             return Err(Errno::EEXIST.into());
+        }
+        if let Some(permit) = permit.filter(|_| is_recorded(format)) {
+            self.record_creation(by, &permit, &made);
         }
         if format == libc::S_IFSOCK && !ours {
             self.own_sockets.lock().insert(stat.identity());
@@ -74,15 +79,20 @@ impl View {
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
         self.ensure_movable(&child.path)?;
-        let stat = self.host.locate(&child.path)?.stat;
+        let removed = self.host.locate(&child.path)?;
+        let stat = removed.stat;
         let old = self.content_if_checked(&child.path, stat.kind());
         let detail = if is_folder { "rmdir" } else { "" };
         let request = Request::new(by, Op::Unlink, &child.path, stat.kind()).detail(detail);
         let permit = self
             .gate
             .write_revising(request, revision(&old, Some(&Content::NONE)))?;
+        self.end_edits_at((folder, name));
         self.as_own(&[(folder, name)], || self.host.remove(&permit, is_folder))?;
         self.nodes.lock().detach(folder, name);
+        if is_recorded(stat.format()) {
+            self.record_removal(by, &permit, &removed);
+        }
         if stat.format() == libc::S_IFSOCK {
             self.own_sockets.lock().remove(&stat.identity());
         }
@@ -97,4 +107,9 @@ impl View {
             Ok(())
         }
     }
+}
+
+/// Whether the coming and going of such a file is a change. For the others the event says it all.
+fn is_recorded(format: u32) -> bool {
+    matches!(format, libc::S_IFREG | libc::S_IFLNK)
 }

@@ -4,9 +4,11 @@
 //! `host` acts with the gate's permit. `fuse` only adapts the protocol.
 
 mod attributes;
+mod changes;
 mod checked;
 mod coherence;
 mod content;
+mod digests;
 mod echo;
 mod entries;
 mod fuse;
@@ -37,6 +39,7 @@ use parking_lot::{Mutex, RwLock};
 pub use nodes::Pin;
 
 use self::coherence::Backlog;
+use self::digests::Digests;
 use self::echo::Echoes;
 use self::host::Host;
 use self::listing::Snapshot;
@@ -70,6 +73,7 @@ pub struct View {
     paths: RwLock<()>,
     nodes: Mutex<Nodes>,
     handles: Handles,
+    digests: Digests,
     snapshots: Mutex<HashMap<Id, Snapshot>>,
     own_sockets: Mutex<HashSet<Identity>>,
     volumes: Volumes,
@@ -100,6 +104,7 @@ impl View {
             paths: RwLock::default(),
             nodes: Mutex::new(Nodes::new(&root.stat)),
             handles: Handles::default(),
+            digests: Digests::default(),
             snapshots: Mutex::default(),
             own_sockets: Mutex::default(),
             volumes: Volumes::default(),

@@ -163,6 +163,11 @@ impl Nodes {
         Err(Errno::ESTALE.into())
     }
 
+    pub fn path_if_linked(&self, id: Id) -> Option<HostPath> {
+        self.nodes.get(&id).filter(|node| node.linked)?;
+        self.host_path(id).ok()
+    }
+
     /// Where the node is in the sandbox.
     pub fn inside_path(&self, id: Id) -> PathBuf {
         let names: Vec<&OsStr> = self.lineage(id).map(|node| &*node.name).collect();

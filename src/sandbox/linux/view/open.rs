@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 
 use super::View;
 use super::attributes::harmless;
+use super::changes::Edit;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::stat::{Identity, Stat, kind_of};
@@ -38,8 +39,24 @@ pub struct Handle {
     pub node: Id,
     pub identity: Identity,
     pub writable: bool,
-    /// Who opened it, if each write must pass the policy's check.
-    pub checked_for: Option<Arc<Caller>>,
+    pub opener: Arc<Caller>,
+    /// Each write must pass the policy's check.
+    pub checked: bool,
+    pub edit: Mutex<Option<Edit>>,
+}
+
+impl Handle {
+    fn new(file: File, stat: &FileStat, node: Id, opener: &Arc<Caller>) -> Self {
+        Self {
+            file,
+            node,
+            identity: stat.identity(),
+            writable: false,
+            opener: opener.clone(),
+            checked: false,
+            edit: Mutex::default(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -62,6 +79,10 @@ impl Handles {
             .get(&number)
             .cloned()
             .ok_or(Errno::EBADF.into())
+    }
+
+    pub fn all(&self) -> Vec<Arc<Handle>> {
+        self.open.lock().values().cloned().collect()
     }
 }
 
@@ -108,7 +129,7 @@ impl View {
         };
         let kind = kind_of(identity.format);
         let writable = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
-        let mut checked_for = None;
+        let mut checked = false;
         let file = if writable {
             let detail = if flags.contains(OFlag::O_TRUNC) {
                 "truncate"
@@ -116,8 +137,9 @@ impl View {
                 ""
             };
             let request = Request::new(by, Op::Write, &path, kind).detail(detail);
-            let (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
-            checked_for = checked.then(|| by.clone());
+            let permit;
+            (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
+            self.end_edits(id);
             nameless.map_or_else(
                 || self.host.open_to_write(&permit, flags & PASSED_ON, 0),
                 |it| reopen(&it),
@@ -129,17 +151,8 @@ impl View {
                 .read(Request::new(by, Op::Read, &path, kind).detail(detail))?;
             if permit.redacted() {
                 let file = self.open_stub(&path, identity)?;
-                let identity = fstat(&file)?.identity();
-                return Ok((
-                    Handle {
-                        file,
-                        node: id,
-                        identity,
-                        writable,
-                        checked_for,
-                    },
-                    None,
-                ));
+                let stat = fstat(&file)?;
+                return Ok((Handle::new(file, &stat, id, by), None));
             }
             nameless.map_or_else(
                 || self.host.open_to_read(&permit, flags & PASSED_ON),
@@ -150,21 +163,16 @@ impl View {
         if stat.identity() != identity {
             return Err(Errno::ESTALE.into());
         }
+        let handle = Handle {
+            writable,
+            checked,
+            ..Handle::new(file, &stat, id, by)
+        };
         // Only now, when it is known to be the file that was meant.
         if flags.contains(OFlag::O_TRUNC) {
-            truncate(&file)?;
-            stat = self.note_own_change(id, &file)?;
+            (_, stat) = self.overwrite(&handle, truncate)?;
         }
-        Ok((
-            Handle {
-                file,
-                node: id,
-                identity,
-                writable,
-                checked_for,
-            },
-            Some(stat),
-        ))
+        Ok((handle, Some(stat)))
     }
 
     fn open_stub(&self, path: &HostPath, identity: Identity) -> io::Result<File> {
@@ -219,14 +227,11 @@ impl View {
         }
         let entry = self.adopt(&child, stat)?;
         self.nodes.lock().get(entry.id)?.own = Some(stat.stamp());
-        let (node, identity, checked_for) =
-            (entry.id, stat.identity(), checked.then(|| by.clone()));
         let handle = Handle {
-            file,
-            node,
-            identity,
             writable: flags.intersects(OFlag::O_ACCMODE),
-            checked_for,
+            checked,
+            edit: Some(Edit::OF_NEW_FILE).into(),
+            ..Handle::new(file, &stat, entry.id, by)
         };
         Ok((entry, self.register(handle, flags)?.0))
     }
@@ -239,10 +244,7 @@ impl View {
         // Through the page cache, one append can arrive as several.
         let appends =
             how & (OFlag::O_ACCMODE | OFlag::O_APPEND) == OFlag::O_WRONLY | OFlag::O_APPEND;
-        flags.set(
-            FopenFlags::FOPEN_DIRECT_IO,
-            appends || handle.checked_for.is_some(),
-        );
+        flags.set(FopenFlags::FOPEN_DIRECT_IO, appends || handle.checked);
 
         let handle = Arc::new(handle);
         let mut nodes = self.nodes.lock();
@@ -297,9 +299,11 @@ impl View {
     }
 
     pub(super) fn release(&self, number: u64) {
-        let Some(handle) = self.handles.open.lock().remove(&number) else {
+        let Ok(handle) = self.handles.get(number) else {
             return;
         };
+        self.end_edit(&handle);
+        self.handles.open.lock().remove(&number);
         let mut nodes = self.nodes.lock();
         let Ok(node) = nodes.get(handle.node) else {
             return;

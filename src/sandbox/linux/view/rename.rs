@@ -10,6 +10,7 @@ use nix::sys::stat::FileStat;
 
 use super::View;
 use super::checked::{Content, revision};
+use super::host::if_present;
 use super::layout::Child;
 use super::lookup::Entry;
 use super::nodes::Id;
@@ -39,13 +40,17 @@ impl View {
         );
         self.ensure_movable(&from.path)
             .and(self.ensure_movable(&to.path))?;
-        let (moved, replaced) = (
-            self.host.locate(&from.path)?.stat,
-            self.host.stat(&to.path)?,
+        let (moved_file, replaced_file) = (
+            self.host.locate(&from.path)?,
+            if_present(self.host.locate(&to.path))?,
         );
+        let (moved, replaced) = (moved_file.stat, replaced_file.as_ref().map(|it| it.stat));
+        self.end_edits_at(old);
+        self.end_edits_at(new);
 
         if flags.contains(RenameFlags::RENAME_EXCHANGE) {
-            let other = replaced.ok_or(Errno::ENOENT)?;
+            let other_file = replaced_file.ok_or(Errno::ENOENT)?;
+            let other = other_file.stat;
             let (one, another) =
                 self.permit_move(by, &from.path, &to.path, &moved, Some(&other), None)?;
             self.permit_move(by, &to.path, &from.path, &other, Some(&moved), None)?;
@@ -56,6 +61,8 @@ impl View {
                 flags,
                 (&moved, &replaced),
             )?;
+            self.record_move(by, (&one, &another), &moved_file, Some(&other_file));
+            self.record_move(by, (&another, &one), &other_file, Some(&moved_file));
             return self.exchange_nodes(&from, &to);
         }
         let leaving = self.content_if_checked(&from.path, moved.kind());
@@ -79,6 +86,7 @@ impl View {
                 .move_on_host(&[old, new], &source, &target, flags, (&moved, &replaced))
                 .map(|()| None)?,
         };
+        self.record_move(by, (&source, &target), &moved_file, replaced_file.as_ref());
 
         let mut nodes = self.nodes.lock();
         let Some(id) = nodes.detach(old.0, old.1) else {
@@ -122,6 +130,7 @@ impl View {
                 self.host.locate(&to.path)?.stat
             }
         };
+        self.record_creation(by, &target, &found);
         // The kernel takes the new name for another file, and would keep the old count of links.
         self.drop_attributes(id);
         self.adopt(&to, stat)

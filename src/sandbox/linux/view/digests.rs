@@ -1,0 +1,91 @@
+//! The hash and size of a file's content.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+
+use aixgate_ledger::Content;
+use blake3::Hasher;
+use nix::sys::stat::{FileStat, fstat};
+use parking_lot::Mutex;
+
+use super::stat::{Identity, Stamp, Stat};
+use crate::sandbox::linux::process::by_descriptor;
+
+/// A larger file is recorded by its size alone, or each small edit of it would cost a long read.
+const LARGEST_HASHED: u64 = 64 << 20;
+/// A smaller one is read again rather than remembered.
+const SMALLEST_REMEMBERED: u64 = 32 << 10;
+const MOST_REMEMBERED: usize = 256;
+
+/// Remembers how far the hashing of recent files got, so that a log is not read again at each line.
+#[derive(Default)]
+pub struct Digests(Mutex<HashMap<Identity, (Stamp, Box<Hasher>)>>);
+
+impl Digests {
+    /// `None` for anything but a regular file. The descriptor need not be open for reading.
+    pub fn of(&self, file: &impl AsFd) -> Option<Content> {
+        let stat = fstat(file).ok().filter(Stat::is_file)?;
+        let unhashed = Content {
+            blake3: None,
+            size: stat.st_size as u64,
+        };
+        Some(match unhashed.size {
+            0 => content(&Hasher::new()),
+            1..=LARGEST_HASHED => self.hash(file, &stat).unwrap_or(unhashed),
+            _ => unhashed,
+        })
+    }
+
+    fn hash(&self, file: &impl AsFd, stat: &FileStat) -> io::Result<Content> {
+        if let Some((stamp, hasher)) = self.0.lock().get(&stat.identity())
+            && *stamp == stat.stamp()
+        {
+            return Ok(content(hasher));
+        }
+        let open = |flags| {
+            let mut options = File::options();
+            options.read(true).custom_flags(flags);
+            options.open(by_descriptor(file))
+        };
+        // Only a file's owner may leave its access time alone.
+        let readable = open(libc::O_NOATIME).or_else(|_| open(0))?;
+        let mut hasher = Hasher::new();
+        hasher.update_reader(readable.take(stat.st_size as u64))?;
+        let content = content(&hasher);
+        if content.size >= SMALLEST_REMEMBERED {
+            let mut known = self.0.lock();
+            if known.len() == MOST_REMEMBERED {
+                known.clear();
+            }
+            known.insert(stat.identity(), (stat.stamp(), hasher.into()));
+        }
+        Ok(content)
+    }
+
+    /// Takes in bytes that were appended, between two states of their file.
+    pub fn extend(&self, before: &FileStat, appended: &[u8], after: &FileStat) {
+        let mut known = self.0.lock();
+        if let Some((stamp, mut hasher)) = known.remove(&before.identity())
+            && stamp == before.stamp()
+            && hasher.update(appended).count() == after.st_size as u64
+            && hasher.count() <= LARGEST_HASHED
+        {
+            known.insert(after.identity(), (after.stamp(), hasher));
+        }
+    }
+
+    /// Call this on any other write: times advance in steps, so the stamp may not show it.
+    pub fn forget(&self, file: Identity) {
+        self.0.lock().remove(&file);
+    }
+}
+
+fn content(hasher: &Hasher) -> Content {
+    Content {
+        blake3: Some(hasher.finalize().into()),
+        size: hasher.count(),
+    }
+}
