@@ -1,5 +1,7 @@
 //! Tests of the real binary on the real kernel, run as an unprivileged user.
 //! They are one program, because linking is slow. `scripts/test` sets up what they need.
 
+mod agents;
+mod offline;
 mod policy;
 mod world;

@@ -1,0 +1,34 @@
+//! Running real tools where they can reach nothing but what the test itself serves.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::world::World;
+
+/// Only a hang takes this long, however busy the machine is.
+const PATIENCE_SECONDS: &str = "600";
+
+/// The capabilities serve to bring loopback up, and go before the command starts. The shell stays
+/// as the first process, so that the command gets signals as any other does.
+const FIRST_PROCESS: &str = r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up || exit
+setpriv --inh-caps=-all --ambient-caps=-all "$@"; exit"#;
+
+/// A command to which the program and its arguments are yet to be added. It runs as the world's
+/// user, with a loopback of its own and no other network, and leaves no process behind.
+pub fn offline(world: &World) -> Command {
+    let mut command = world.command("timeout");
+    command
+        .args(["--foreground", "--signal=KILL", PATIENCE_SECONDS])
+        .args(["unshare", "--map-current-user", "--keep-caps", "--net"])
+        .args(["--pid", "--fork", "--kill-child", "--mount-proc"])
+        .args(["sh", "-c", FIRST_PROCESS, "sh"]);
+    command
+}
+
+/// A path in the folder that the scripts in `scripts/tools` fill.
+pub fn installed(name: &str) -> PathBuf {
+    let tools = std::env::var_os("AIXGATE_TEST_TOOLS");
+    let path = PathBuf::from(tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join(name);
+    assert!(path.exists(), "{path:?} is missing: run scripts/test");
+    path
+}
