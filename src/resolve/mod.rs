@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod advice;
 mod build;
 mod chain;
 mod check;
@@ -14,6 +15,7 @@ mod package;
 mod place;
 mod prepare;
 pub mod profiles;
+mod routine;
 mod starter;
 mod symlinked;
 
@@ -24,11 +26,13 @@ use anyhow::Result;
 
 use crate::config::ConfigDir;
 use crate::policy::{Access, Kind, OnDeny, Policy};
+pub use advice::advice;
 use chain::Chain;
 pub use check::{Checked, check};
 pub use explain::{Decision, Explanation, Verdict, explain};
 use links::real_path;
 pub use place::{POLICY_FILE, Place};
+pub use routine::is_routine;
 pub use starter::{starter, tracked_secrets};
 
 /// What the command line says about the policy.

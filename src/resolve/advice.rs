@@ -1,0 +1,76 @@
+//! What to tell the user when an agent is started in a way that cannot work in the sandbox.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::profiles;
+
+/// Variables that move an agent's state, and where its profile expects that state.
+const MOVED_STATE: [(&str, &str, &str); 3] = [
+    ("claude-code", "CLAUDE_CONFIG_DIR", "~/.claude"),
+    ("codex", "CODEX_HOME", "~/.codex"),
+    ("gemini", "GEMINI_CLI_HOME", "~/.gemini"),
+];
+
+const CODEX_SANDBOX: &str = "Codex's own sandbox cannot start inside aixgate's, so the commands that it runs will fail. \
+Add `--sandbox danger-full-access`. That gives up Codex's limits on what commands write and reach on the network, \
+and the questions it asks at those limits; aixgate's policy still holds";
+
+const CODEX_DAEMON: &str = "Codex cannot share its background server with sessions outside the sandbox. \
+Add `--no-daemon`. That gives up only sessions that go on after you leave";
+
+/// `passed` is the environment that the command will get.
+pub fn advice(argv: &[OsString], passed: &[(OsString, OsString)]) -> Vec<String> {
+    let Some(agent) = argv.first().and_then(|name| profiles::agent(name)) else {
+        return Vec::new();
+    };
+    let is_dropped =
+        |name: &str| std::env::var_os(name).is_some() && !passed.iter().any(|(it, _)| it == name);
+    let mut advice: Vec<_> = (MOVED_STATE.iter())
+        .filter(|(profile, name, _)| *profile == agent.name && is_dropped(name))
+        .map(|(_, name, usual)| {
+            format!("{name} is not passed on, so the agent will use {usual}: the profile guards its settings only there")
+        })
+        .collect();
+    if agent.name == "codex" {
+        let args: Vec<_> = argv.iter().skip(1).filter_map(|arg| arg.to_str()).collect();
+        let settings = std::env::home_dir().and_then(|home| codex_settings(&home));
+        advice.extend(for_codex(&args, &settings.unwrap_or_default()).map(str::to_owned));
+    }
+    advice
+}
+
+fn codex_settings(home: &Path) -> Option<serde_json::Value> {
+    toml::from_slice(&crate::yaml::read(&home.join(".codex/config.toml")).ok()?).ok()
+}
+
+fn for_codex(
+    args: &[&str],
+    settings: &serde_json::Value,
+) -> impl Iterator<Item = &'static str> + use<> {
+    let has = |words: &[&str]| args.iter().any(|arg| words.contains(arg));
+    let mentions = |text: &str| args.iter().any(|arg| arg.contains(text));
+    let runs_nothing = has(&[
+        "login",
+        "logout",
+        "mcp",
+        "features",
+        "completion",
+        "help",
+        "--help",
+        "-h",
+        "--version",
+        "-V",
+    ]);
+    let sandbox_is_off = mentions("danger-full-access")
+        || has(&["--yolo", "--dangerously-bypass-approvals-and-sandbox"])
+        || settings["sandbox_mode"] == "danger-full-access" && !has(&["--sandbox", "-s"]);
+    let daemon_is_off = has(&["--no-daemon", "exec", "e", "review", "app-server"])
+        || settings["features"]["daemon_auto_start"] == false;
+    [
+        (CODEX_SANDBOX, sandbox_is_off),
+        (CODEX_DAEMON, daemon_is_off),
+    ]
+    .into_iter()
+    .filter_map(move |(advice, heeded)| (!runs_nothing && !heeded).then_some(advice))
+}
