@@ -2,19 +2,33 @@
 
 use std::io::ErrorKind;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
+use aixgate_exporters::{Destination, DestinationSettings};
 use aixgate_ledger::Mirror;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Deserializer, de};
 
 use super::ConfigDir;
 use crate::yaml;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+const MANAGED_SETTINGS: &str = "/etc/aixgate/config.yaml";
+/// Each has a thread of its own.
+const MAX_DESTINATIONS: usize = 64;
+
+/// The managed settings and the user's, together.
+#[derive(Debug, Default)]
 pub struct Settings {
     audit_log: Option<Rotation>,
+    destinations: Vec<Destination>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    audit_log: Option<Rotation>,
+    destinations: Option<Vec<DestinationSettings>>,
 }
 
 /// How the file that a policy names in `audit.log` is rotated.
@@ -36,16 +50,53 @@ impl Default for Rotation {
 }
 
 impl Settings {
-    /// A missing file gives the defaults.
+    /// A missing file gives the defaults. The user's adds to the managed one, and undoes none of it.
     pub fn load(config: &ConfigDir) -> Result<Self> {
-        let path = config.path().join("config.yaml");
-        let bytes = match yaml::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
-        };
-        Ok(yaml::parse(&bytes)
-            .with_context(|| path.display().to_string())?
-            .0)
+        let mut settings = Self::default();
+        let managed = Path::new(MANAGED_SETTINGS);
+        if !is_absent(managed) {
+            check_managed(managed)?;
+            settings.add(managed)?;
+        }
+        let own = config.path().join("config.yaml");
+        if !is_absent(&own) {
+            settings.add(&own)?;
+        }
+        Ok(settings)
+    }
+
+    fn add(&mut self, path: &Path) -> Result<()> {
+        let bytes = yaml::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (file, lines): (File, _) =
+            yaml::parse(&bytes).with_context(|| path.display().to_string())?;
+        self.audit_log = self.audit_log.or(file.audit_log);
+        for (index, entry) in file.destinations.into_iter().flatten().enumerate() {
+            let line = lines.of(&format!("/destinations/{index}"));
+            self.add_destination(entry, path.parent().unwrap_or(path))
+                .with_context(|| format!("{}: line {line}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    fn add_destination(&mut self, entry: DestinationSettings, folder: &Path) -> Result<()> {
+        let destination = Destination::new(entry, folder)?;
+        let name = destination.name();
+        // Cursors are files of these names, and some volumes ignore case.
+        let is_taken = |other: &Destination| other.name().eq_ignore_ascii_case(name);
+        ensure!(
+            !self.destinations.iter().any(is_taken),
+            "there is a destination `{name}` already, here or in {MANAGED_SETTINGS}; give this one another name"
+        );
+        ensure!(
+            self.destinations.len() < MAX_DESTINATIONS,
+            "there are more destinations than the limit of {MAX_DESTINATIONS}"
+        );
+        self.destinations.push(destination);
+        Ok(())
+    }
+
+    pub fn destinations(&self) -> &[Destination] {
+        &self.destinations
     }
 
     pub fn mirror(&self, path: PathBuf) -> Mirror {
@@ -56,6 +107,27 @@ impl Settings {
             keep: keep.get(),
         }
     }
+}
+
+/// A symlink that leads nowhere is not absence: it would stop shipping without a word.
+fn is_absent(path: &Path) -> bool {
+    (path.symlink_metadata()).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+}
+
+/// Whoever could change this file would get the record of every user of the machine.
+fn check_managed(path: &Path) -> Result<()> {
+    let real = path.canonicalize();
+    let real = real.with_context(|| format!("cannot read {}", path.display()))?;
+    for part in real.ancestors().take(2).chain(path.parent()) {
+        let is_roots = |found: std::fs::Metadata| found.uid() == 0 && found.mode() & 0o022 == 0;
+        ensure!(
+            part.metadata().is_ok_and(is_roots),
+            "the managed settings {} rest on {}, which must belong to root and be writable by nobody else",
+            path.display(),
+            part.display()
+        );
+    }
+    Ok(())
 }
 
 /// The unit is required: a bare `100` could be meant as bytes or as megabytes.

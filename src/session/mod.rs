@@ -3,6 +3,7 @@
 
 mod header;
 mod scratch;
+pub mod shipping;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

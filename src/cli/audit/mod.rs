@@ -1,6 +1,7 @@
 //! `aixgate audit`: reading, checking and keeping the ledger.
 
 mod bundle;
+mod export;
 mod filters;
 mod head;
 mod key;
@@ -9,6 +10,7 @@ mod prune;
 #[cfg(feature = "query")]
 mod query;
 mod sessions;
+mod ship;
 mod verify;
 mod when;
 
@@ -40,6 +42,10 @@ pub enum Command {
     Bundle(bundle::Bundle),
     /// Inside a session, label what follows with the tool call that causes it
     Note(note::Note),
+    /// Write events in the format of a log system or a data warehouse
+    Export(export::Export),
+    /// Send events to the destinations in the settings (exit 1 while any is undelivered)
+    Ship(ship::Ship),
     /// Delete old sessions, and record that this was done
     Prune(prune::Prune),
 }
@@ -55,6 +61,8 @@ impl Command {
             Self::Head => head::run(),
             Self::Bundle(bundle) => bundle.run(),
             Self::Note(note) => note.run(),
+            Self::Export(export) => export.run(),
+            Self::Ship(ship) => ship.run(),
             Self::Prune(prune) => prune.run(),
         };
         done.map_or_else(|error| failed(&error, 1), |()| ExitCode::SUCCESS)

@@ -2,13 +2,14 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use aixgate_ledger::SessionId;
+use anyhow::{Result, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{count, when};
 use crate::cli::say;
-use crate::config::ConfigDir;
+use crate::config::{ConfigDir, Settings};
 
 #[derive(Args)]
 pub struct Prune {
@@ -18,16 +19,24 @@ pub struct Prune {
     /// List the sessions, and delete nothing
     #[arg(long)]
     dry_run: bool,
+    /// Also delete sessions that a destination does not have yet
+    #[arg(long)]
+    force: bool,
 }
 
 impl Prune {
     pub fn run(self) -> Result<()> {
-        let ledger = super::own_ledger(&ConfigDir::locate()?)?;
+        let config = ConfigDir::locate()?;
+        let ledger = super::own_ledger(&config)?;
         let mut sessions: Vec<_> = ledger
             .ended_before(self.older_than)?
             .iter()
             .map(|info| info.id)
             .collect();
+        let refusals = match self.force {
+            true => Vec::new(),
+            false => keep_unshipped(&config, &mut sessions)?,
+        };
         if !self.dry_run {
             sessions = ledger.prune(&sessions)?;
         }
@@ -35,7 +44,9 @@ impl Prune {
         if self.dry_run {
             say(&format!("would prune {how_many}"));
         } else if sessions.is_empty() {
-            say(&format!("no session ended before {:.0}", self.older_than));
+            if refusals.is_empty() {
+                say(&format!("no session ended before {:.0}", self.older_than));
+            }
         } else {
             // Times are shown in whole seconds, so this one is rounded up.
             let limit = self
@@ -46,6 +57,27 @@ impl Prune {
             ));
         }
         let mut out = std::io::stdout().lock();
-        Ok(sessions.iter().try_for_each(|id| writeln!(out, "{id}"))?)
+        let listed = sessions.iter().try_for_each(|id| writeln!(out, "{id}"));
+        ensure!(
+            refusals.is_empty(),
+            "{}\nRun `aixgate audit ship` first, or pass --force to lose what is undelivered.",
+            refusals.join("\n")
+        );
+        Ok(listed?)
     }
+}
+
+/// Takes out the sessions that some destination lacks, and says so for each such destination.
+fn keep_unshipped(config: &ConfigDir, sessions: &mut Vec<SessionId>) -> Result<Vec<String>> {
+    let old = sessions.clone();
+    let mut refusals = Vec::new();
+    for destination in Settings::load(config)?.destinations() {
+        let unshipped = aixgate_exporters::unshipped(config.path(), destination)?;
+        sessions.retain(|id| !unshipped.contains(id));
+        if let kept @ 1.. = old.iter().filter(|id| unshipped.contains(id)).count() {
+            let (kept, name) = (count(kept as u64, "session"), destination.name());
+            refusals.push(format!("refused to prune {kept} not yet shipped to {name}"));
+        }
+    }
+    Ok(refusals)
 }

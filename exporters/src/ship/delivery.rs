@@ -1,0 +1,149 @@
+//! Sending one batch until each message is accepted or rejected, or the receiver is given up on.
+
+use super::Rejection;
+use super::pace::{Backoff, Pace};
+use crate::transport::{Answer, Failure, Fate, Message, Transport};
+
+/// After this many rejections and no acceptance, it may be the receiver that is at fault.
+const SUSPECT: usize = 16;
+
+pub struct Delivery<'a> {
+    transport: &'a dyn Transport,
+    batch: &'a [&'a Message],
+    is_settled: Vec<bool>,
+    /// Each with the place of its first message.
+    rejections: Vec<(usize, Rejection)>,
+    /// Whether the receiver has shown that it can take something.
+    is_working: bool,
+}
+
+/// What became of a batch.
+pub struct Outcome {
+    /// So many messages, from the first on, need not be sent again.
+    pub settled: usize,
+    /// Those among them that were not taken.
+    pub rejections: Vec<Rejection>,
+    pub failure: Option<Failure>,
+}
+
+impl<'a> Delivery<'a> {
+    /// `probe` gives a message that the agent had no part in.
+    pub fn run(
+        transport: &'a dyn Transport,
+        batch: &'a [&'a Message],
+        probe: &dyn Fn() -> Option<Message>,
+        pace: &mut Pace,
+    ) -> Outcome {
+        let mut delivery = Self {
+            transport,
+            batch,
+            is_settled: vec![false; batch.len()],
+            rejections: Vec::new(),
+            is_working: false,
+        };
+        let failure = delivery.settle(probe, pace).err();
+        let settled = match delivery.is_working {
+            true => delivery.is_settled.iter().take_while(|it| **it).count(),
+            false => 0,
+        };
+        let kept = |(place, rejection)| (place < settled).then_some(rejection);
+        Outcome {
+            settled,
+            rejections: delivery.rejections.into_iter().filter_map(kept).collect(),
+            failure,
+        }
+    }
+
+    fn settle(
+        &mut self,
+        probe: &dyn Fn() -> Option<Message>,
+        pace: &mut Pace,
+    ) -> Result<(), Failure> {
+        let mut parts = vec![Vec::from_iter(0..self.batch.len())];
+        let mut backoff = Backoff::new();
+        while let Some(mut part) = parts.pop() {
+            if part.is_empty() {
+                continue;
+            }
+            let messages: Vec<_> = part.iter().map(|&place| self.batch[place]).collect();
+            let failure = match self.transport.send(&messages) {
+                // Halving finds what is at fault in a few requests, and lets the rest through.
+                Ok(Answer::Refused(_)) if part.len() > 1 => {
+                    parts.extend([part.split_off(part.len() / 2), part]);
+                    continue;
+                }
+                Ok(answer) => self.take(answer, &part),
+                Err(failure) => Some(failure),
+            };
+            let sent = part.len();
+            part.retain(|&place| !self.is_settled[place]);
+            if part.len() < sent {
+                backoff = Backoff::new();
+            }
+            if let Some(failure) = failure
+                && !backoff
+                    .retry(&failure)
+                    .is_some_and(|delay| pace.wait(delay))
+            {
+                return Err(failure);
+            }
+            parts.push(part);
+            if self.rejections.len() >= SUSPECT.min(self.batch.len()) && !self.is_working {
+                self.test_receiver(probe)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes what the answer settles, and gives the reason why the rest has to wait.
+    fn take(&mut self, answer: Answer, part: &[usize]) -> Option<Failure> {
+        let fates = match answer {
+            Answer::Each(fates) => fates,
+            Answer::Accepted => vec![Fate::Accepted; part.len()],
+            Answer::Refused(reason) => vec![Fate::Rejected(reason)],
+            Answer::Dropped(count, reason) => {
+                self.reject(part, count.min(part.len() as u64), reason);
+                vec![Fate::Accepted; part.len()]
+            }
+        };
+        let mut failure = None;
+        for (&place, fate) in part.iter().zip(fates) {
+            self.is_settled[place] = matches!(fate, Fate::Accepted | Fate::Rejected(_));
+            match fate {
+                Fate::Accepted => self.is_working = true,
+                Fate::Rejected(reason) => self.reject(&[place], 1, reason),
+                Fate::Unread => {}
+                Fate::Failed(cause) => failure = failure.or(Some(cause)),
+            }
+        }
+        failure
+    }
+
+    fn reject(&mut self, places: &[usize], count: u64, reason: String) {
+        let ids = places.iter().map(|&it| self.batch[it].id.clone()).collect();
+        self.rejections
+            .push((places[0], Rejection { ids, count, reason }));
+    }
+
+    /// A receiver that is set up wrongly rejects everything. Its events stay due, and go by
+    /// themselves once it is mended.
+    fn test_receiver(&mut self, probe: &dyn Fn() -> Option<Message>) -> Result<(), Failure> {
+        let answer = probe().map(|probe| self.transport.send(&[&probe]));
+        let reason = match answer.transpose()? {
+            Some(Answer::Refused(reason)) => Some(reason),
+            Some(Answer::Each(mut fates)) => match fates.pop() {
+                Some(Fate::Rejected(reason)) => Some(reason),
+                Some(Fate::Failed(failure)) => return Err(failure),
+                _ => None,
+            },
+            _ => None,
+        };
+        self.is_working = reason.is_none();
+        reason.map_or(Ok(()), |reason| {
+            Err(Failure::new(
+                format!("it rejects everything: {reason}"),
+                false,
+            ))
+        })
+    }
+}

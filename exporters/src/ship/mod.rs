@@ -1,0 +1,239 @@
+//! Shipping: every event reaches each destination at least once, from a cursor kept on disk.
+
+mod background;
+mod backlog;
+mod delivery;
+mod feed;
+mod outbox;
+mod pace;
+mod store;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use aixgate_ledger::{Ledger, Reader, State};
+
+pub use background::Background;
+pub use backlog::{Lag, lag, unshipped};
+pub use store::{Rejected, Rejection};
+
+use crate::transport::{self, Transport};
+use crate::{Destination, Error, Result};
+use feed::Feed;
+use outbox::{Batch, Outbox};
+use pace::{Backoff, Delay, Pace};
+use store::{Cursor, Mark, Store, Turn};
+
+/// How often a follower looks for new events.
+const POLL: Delay = Delay {
+    length: Duration::from_secs(1),
+    is_asked: false,
+};
+/// How often a head goes out while no session begins or ends.
+const HEAD_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Who signs the heads.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub host: String,
+    pub user: String,
+}
+
+/// What came of shipping all that was due.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Events that the destination took.
+    pub delivered: u64,
+    /// Messages that it rejected. [`Shipper::rejected`] names them.
+    pub rejected: u64,
+    /// Why parts of the ledger could not be sent. The rest was.
+    pub faults: Vec<String>,
+    /// Why shipping stopped short.
+    pub error: Option<Error>,
+}
+
+/// Sends one config folder's ledger to one destination. Any number of them may run at once:
+/// they take turns.
+pub struct Shipper {
+    destination: Destination,
+    origin: Origin,
+    config_dir: PathBuf,
+    store: Store,
+    reader: Option<Reader>,
+    /// Dropped after a failure, so that a token or certificate that was renewed is read again.
+    transport: Option<Box<dyn Transport>>,
+    head_taken: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+enum Load {
+    Due,
+    Rejected,
+}
+
+impl Shipper {
+    /// Opens nothing yet.
+    pub fn new(config_dir: &Path, destination: Destination, origin: Origin) -> Self {
+        Self {
+            store: Store::new(config_dir, &destination),
+            destination,
+            origin,
+            config_dir: config_dir.to_owned(),
+            reader: None,
+            transport: None,
+            head_taken: None,
+        }
+    }
+
+    pub fn destination(&self) -> &Destination {
+        &self.destination
+    }
+
+    /// Sends all that is due now. A receiver that fails is given some seconds to recover.
+    pub fn ship(&mut self) -> Report {
+        self.head_taken = None;
+        self.pass(Load::Due, &mut Pace::default())
+    }
+
+    /// Ships for ever, and tells `each` of every attempt.
+    pub fn follow(&mut self, each: impl FnMut(&Self, Report)) {
+        self.follow_at(&mut Pace::default(), each);
+    }
+
+    pub fn rejected(&self) -> Result<Rejected> {
+        self.store.rejected()
+    }
+
+    /// Offers the rejected messages once more.
+    pub fn retry_rejected(&mut self) -> Report {
+        self.pass(Load::Rejected, &mut Pace::default())
+    }
+
+    /// Gives up on the rejected messages, and tells how many they were.
+    pub fn forget_rejected(&self) -> Result<u64> {
+        let turn = self.store.take_turn()?;
+        let count = self.rejected()?.count;
+        self.store.set_rejections(&[], &turn).map(|()| count)
+    }
+
+    fn follow_at(&mut self, pace: &mut Pace, mut each: impl FnMut(&Self, Report)) {
+        let mut backoff = Backoff::new();
+        loop {
+            let is_last = pace.is_finishing;
+            let report = self.pass(Load::Due, pace);
+            let delay = match &report.error {
+                None => None,
+                Some(Error::Undelivered(failure)) => Some(backoff.between_passes(failure.wait)),
+                Some(_) => Some(backoff.between_passes(None)),
+            };
+            each(self, report);
+            let goes_on = match delay {
+                Some(delay) => pace.wait(delay),
+                None => {
+                    backoff = Backoff::new();
+                    // A pass that began before the call to finish may have missed the last events.
+                    pace.wait(POLL) || !is_last
+                }
+            };
+            if !goes_on {
+                return;
+            }
+        }
+    }
+
+    fn pass(&mut self, load: Load, pace: &mut Pace) -> Report {
+        let mut report = Report::default();
+        let mut in_turn = || {
+            let turn = self.store.take_turn()?;
+            let mut cursor = self.store.cursor()?;
+            let sent = self.send(load, &turn, &mut cursor, pace, &mut report);
+            let error = sent.as_ref().err().map(ToString::to_string);
+            if cursor.error == error {
+                return sent;
+            }
+            cursor.error = error;
+            sent.and(self.store.save(&cursor, &turn))
+        };
+        report.error = in_turn().err();
+        if report.error.is_some() {
+            (self.transport, self.head_taken) = (None, None);
+        }
+        report
+    }
+
+    fn send(
+        &mut self,
+        load: Load,
+        turn: &Turn,
+        cursor: &mut Cursor,
+        pace: &mut Pace,
+        report: &mut Report,
+    ) -> Result<()> {
+        let transport = match &mut self.transport {
+            Some(transport) => transport,
+            none => none.insert(transport::open(&self.destination)?),
+        };
+        let ledger = Ledger::open(&self.config_dir)?;
+        let reader = match &mut self.reader {
+            Some(reader) => reader.refresh().map(|()| reader)?,
+            none => none.insert(Reader::open(&self.config_dir.join("ledger"))?),
+        };
+        let feed = Feed {
+            destination: &self.destination,
+            origin: &self.origin,
+            ledger: &ledger,
+            reader,
+        };
+        let mut outbox = Outbox {
+            transport: &**transport,
+            probe: &|| feed.head().ok(),
+            store: &self.store,
+            turn,
+            cursor,
+            pace,
+            report,
+            batch: Batch::default(),
+            rejections: None,
+        };
+        match load {
+            Load::Due => send_due(&feed, &mut outbox, &mut self.head_taken),
+            Load::Rejected => send_rejected(&feed, &mut outbox),
+        }
+    }
+}
+
+fn send_due(feed: &Feed, outbox: &mut Outbox, head_taken: &mut Option<Instant>) -> Result<()> {
+    let due = backlog::due(feed.reader, outbox.cursor);
+    let is_news = |due: &backlog::Due| {
+        let is_known = outbox.cursor.damaged.contains(&due.info.id.to_string());
+        due.is_new || (due.info.state != State::Open && !is_known)
+    };
+    // The head goes first, so that no backlog keeps the ledger from being anchored.
+    if due.iter().any(is_news) || head_taken.is_none_or(|at| at.elapsed() >= HEAD_INTERVAL) {
+        *head_taken = Some(Instant::now());
+        match feed.head() {
+            Ok(head) if head.id == outbox.cursor.head => {}
+            Ok(head) => outbox.add(Mark::Head(head.id.clone()), Some(head))?,
+            Err(error) => outbox.report.faults.push(error.to_string()),
+        }
+    }
+    due.iter().try_for_each(|due| feed.session(due, outbox))?;
+    outbox.flush()
+}
+
+/// The list is replaced only at the end, so an interruption loses nothing from it.
+fn send_rejected(feed: &Feed, outbox: &mut Outbox) -> Result<()> {
+    let rejections = outbox.store.rejections()?;
+    if rejections
+        .iter()
+        .any(|it| it.ids.contains(&outbox.cursor.head))
+    {
+        outbox.add(Mark::Head(String::new()), None)?;
+    }
+    outbox.rejections = Some(Vec::new());
+    let mut left = feed.again(rejections, outbox)?;
+    outbox.flush()?;
+    left.extend(outbox.rejections.take().into_iter().flatten());
+    outbox.store.set_rejections(&left, outbox.turn)
+}

@@ -1,0 +1,93 @@
+//! Gathering messages into batches, and moving the cursor past those that are settled.
+
+use jiff::Timestamp;
+
+use super::delivery::Delivery;
+use super::pace::Pace;
+use super::store::{Cursor, Mark, Store, Turn};
+use super::{Rejection, Report};
+use crate::transport::{Message, Transport};
+use crate::{Error, Result};
+
+const BATCH_STEPS: usize = 1000;
+/// With envelopes, this stays below the 1 MB that Splunk and nginx take unless told otherwise.
+const BATCH_BYTES: usize = 700_000;
+
+pub struct Outbox<'a> {
+    pub transport: &'a dyn Transport,
+    pub probe: &'a dyn Fn() -> Option<Message>,
+    pub store: &'a Store,
+    pub turn: &'a Turn,
+    pub cursor: &'a mut Cursor,
+    pub pace: &'a mut Pace,
+    pub report: &'a mut Report,
+    pub batch: Batch,
+    /// For a caller that wants this run's rejections apart from the earlier ones.
+    pub rejections: Option<Vec<Rejection>>,
+}
+
+/// Each step of the cursor, with the message that must be settled before it is taken.
+#[derive(Default)]
+pub struct Batch {
+    steps: Vec<(Mark, Option<Message>)>,
+    bytes: usize,
+}
+
+impl Outbox<'_> {
+    pub fn add(&mut self, mark: Mark, message: Option<Message>) -> Result<()> {
+        let bytes = message.as_ref().map_or(0, |message| message.body.len());
+        if self.batch.steps.len() >= BATCH_STEPS || self.batch.bytes + bytes > BATCH_BYTES {
+            self.flush()?;
+        }
+        self.batch.steps.push((mark, message));
+        self.batch.bytes += bytes;
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let steps = std::mem::take(&mut self.batch).steps;
+        let messages: Vec<_> = steps.iter().filter_map(|step| step.1.as_ref()).collect();
+        let outcome = Delivery::run(self.transport, &messages, self.probe, self.pace);
+        self.count(&messages[..outcome.settled], &outcome.rejections);
+        // The cursor may pass a rejected event only once that is on record.
+        if !outcome.rejections.is_empty() {
+            self.store.add_rejections(&outcome.rejections, self.turn)?;
+        }
+        if let Some(rejections) = &mut self.rejections {
+            rejections.extend(outcome.rejections);
+        }
+
+        let before = self.cursor.clone();
+        if outcome.settled > 0 {
+            self.cursor.delivered_at = Some(Timestamp::now().as_second());
+            self.cursor.error = None;
+        }
+        let mut passed = 0;
+        for (mark, message) in steps {
+            passed += usize::from(message.is_some());
+            if passed > outcome.settled {
+                break;
+            }
+            self.cursor.advance(mark);
+        }
+        if *self.cursor != before {
+            self.store.save(self.cursor, self.turn)?;
+        }
+        outcome
+            .failure
+            .map_or(Ok(()), |it| Err(Error::Undelivered(it)))
+    }
+
+    fn count(&mut self, settled: &[&Message], rejections: &[Rejection]) {
+        let rejected: u64 = rejections.iter().map(|it| it.count).sum();
+        let is_rejected = |id| {
+            rejections
+                .iter()
+                .any(|it| it.ids == std::slice::from_ref(id))
+        };
+        let (events, notices): (Vec<&Message>, _) = settled.iter().partition(|it| it.is_event());
+        let notices_rejected = notices.iter().filter(|it| is_rejected(&it.id)).count() as u64;
+        self.report.rejected += rejected;
+        self.report.delivered += (events.len() as u64 + notices_rejected).saturating_sub(rejected);
+    }
+}

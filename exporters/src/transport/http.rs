@@ -1,0 +1,228 @@
+//! What the HTTP destinations share: credentials, time limits, and the meaning of a status.
+
+use std::io;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use ureq::Agent;
+use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::{HeaderMap, HeaderValue, Request, StatusCode};
+
+use super::tls::{Tls, connection_failure};
+use super::{Answer, Failure};
+use crate::format::shorten::clip;
+use crate::{Destination, Error, Result};
+
+/// Room for an error about each message of a batch.
+const MAX_REPLY: u64 = 16 << 20;
+const MAX_QUOTE: usize = 300;
+/// Ends an exchange that never stalls for `timeout`, and yet never ends.
+const MAX_EXCHANGE: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+
+pub struct Client {
+    agent: Agent,
+    url: String,
+    place: String,
+    headers: HeaderMap,
+    /// The token in each form that a receiver could repeat it in.
+    secrets: Vec<String>,
+}
+
+/// How a protocol uses HTTP.
+pub struct Protocol {
+    /// Added to the url, unless that has the first part of it already.
+    pub path: &'static [&'static str],
+    pub content_type: &'static str,
+    /// The word before the token.
+    pub scheme: &'static str,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub body: Vec<u8>,
+    pub wait: Option<Duration>,
+}
+
+impl Client {
+    pub fn new(destination: &Destination, protocol: &Protocol) -> Result<Self> {
+        let Destination { url, timeout, .. } = destination;
+        let mut config = Agent::config_builder()
+            .http_status_as_error(false)
+            // A redirect would turn the POST into a GET, or take the record elsewhere.
+            .max_redirects(0)
+            .user_agent(concat!("aixgate/", env!("CARGO_PKG_VERSION")))
+            .timeout_resolve(Some(*timeout))
+            .timeout_connect(Some(*timeout))
+            .timeout_per_write(Some(*timeout))
+            .timeout_per_read(Some(*timeout))
+            .timeout_global(Some(MAX_EXCHANGE));
+        if url.is_secure {
+            config = config.tls_config(Tls::load(&destination.tls)?.for_http);
+        }
+        // A proxy would see all of a plain request, and has a loopback of its own.
+        if !url.is_secure || url.is_loopback() {
+            config = config.proxy(None);
+        }
+        let mut client = Self {
+            agent: config.build().new_agent(),
+            url: endpoint(&url.uri.to_string(), protocol.path),
+            place: url.place(),
+            headers: destination.headers.clone(),
+            secrets: Vec::new(),
+        };
+        let content_type = HeaderValue::from_static(protocol.content_type);
+        client.headers.entry(CONTENT_TYPE).or_insert(content_type);
+        if let Some(source) = &destination.token {
+            client.authorize(source.read()?, destination, protocol.scheme)?;
+        }
+        Ok(client)
+    }
+
+    fn authorize(&mut self, token: String, destination: &Destination, scheme: &str) -> Result<()> {
+        let (name, value) = match (&destination.token_header, &destination.username) {
+            (Some(name), _) => (name.clone(), token.clone()),
+            (None, None) => (AUTHORIZATION, format!("{scheme} {token}")),
+            (None, Some(user)) => {
+                let encoded = BASE64_STANDARD.encode(format!("{user}:{token}"));
+                self.secrets.push(encoded.clone());
+                (AUTHORIZATION, format!("Basic {encoded}"))
+            }
+        };
+        let mut value = HeaderValue::try_from(value)
+            .map_err(|_| Error::Invalid("the token does not fit in a header".into()))?;
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
+        self.secrets.push(token);
+        Ok(())
+    }
+
+    pub fn post(&self, body: &[u8]) -> Result<Reply, Failure> {
+        let exchange = || {
+            let mut request = Request::post(&self.url).body(body)?;
+            *request.headers_mut() = self.headers.clone();
+            let mut response = self.agent.run(request)?;
+            let wait = response.headers().get(RETRY_AFTER);
+            Ok(Reply {
+                status: response.status(),
+                wait: wait.and_then(|it| retry_after(it.to_str().ok()?, Timestamp::now())),
+                body: (response.body_mut().with_config().limit(MAX_REPLY)).read_to_vec()?,
+            })
+        };
+        exchange().map_err(|error| {
+            let error = match error {
+                ureq::Error::Io(error) => error,
+                ureq::Error::Timeout(_) => io::ErrorKind::TimedOut.into(),
+                ureq::Error::Rustls(error) => io::Error::other(error),
+                other => io::Error::other(self.quote(&other.to_string())),
+            };
+            connection_failure(&self.place, &error)
+        })
+    }
+
+    /// What a status means where the protocol says nothing else.
+    pub fn judge(&self, reply: &Reply) -> Result<Answer, Failure> {
+        match reply.status.as_u16() {
+            200..=299 => Ok(Answer::Accepted),
+            400 | 413 | 422 => Ok(Answer::Refused(self.describe(reply))),
+            status => Err(self.failure(reply, is_passing(status))),
+        }
+    }
+
+    pub fn failure(&self, reply: &Reply, is_passing: bool) -> Failure {
+        Failure {
+            reason: self.describe(reply),
+            is_passing,
+            wait: reply.wait,
+        }
+    }
+
+    /// For a success that is not the protocol's, such as a login page.
+    pub fn stranger(&self, reply: &Reply, expected: &str) -> Failure {
+        let reason = format!("{}, which is not {expected}", self.describe(reply));
+        Failure::new(reason, false)
+    }
+
+    fn describe(&self, reply: &Reply) -> String {
+        let Self { place, .. } = self;
+        let status = reply.status;
+        match &*self.quote(&String::from_utf8_lossy(&reply.body)) {
+            "" => format!("{place} answered {status}"),
+            words => format!("{place} answered {status}: {words}"),
+        }
+    }
+
+    /// A receiver's words, on one short line and without the token.
+    pub fn quote(&self, words: &str) -> String {
+        let mut words = words.to_owned();
+        for secret in &self.secrets {
+            let in_json = serde_json::Value::from(&**secret).to_string();
+            let in_json = &in_json[1..in_json.len() - 1];
+            for form in [secret, in_json, &in_json.replace('/', r"\/")] {
+                words = words.replace(form, "[token]");
+            }
+        }
+        let words: Vec<_> = words.split_whitespace().take(MAX_QUOTE).collect();
+        clip(&words.join(" "), MAX_QUOTE).into_owned()
+    }
+}
+
+pub fn is_passing(status: u16) -> bool {
+    matches!(status, 408 | 425 | 429 | 500 | 502..=504)
+}
+
+/// Users give either the server's address or the whole endpoint.
+fn endpoint(url: &str, path: &[&str]) -> String {
+    let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+    match path.first() {
+        Some(first) if !base.contains(first) => {
+            [base.trim_end_matches('/'), &path.concat(), query].concat()
+        }
+        _ => url.to_owned(),
+    }
+}
+
+/// The header is a number of seconds or a date.
+fn retry_after(text: &str, now: Timestamp) -> Option<Duration> {
+    let wait = match text.trim().parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+            let time = parser.parse_timestamp(text).ok()?;
+            time.duration_since(now).try_into().ok()?
+        }
+    };
+    Some(wait.min(MAX_WAIT))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_added_once() {
+        let hec = |url| endpoint(url, &["/services/collector", "/event"]);
+        assert_eq!(hec("https://h/"), "https://h/services/collector/event");
+        assert_eq!(
+            hec("https://h/p?c=1"),
+            "https://h/p/services/collector/event?c=1"
+        );
+        assert_eq!(
+            hec("https://h/services/collector"),
+            "https://h/services/collector"
+        );
+        assert_eq!(endpoint("https://h/in/", &[]), "https://h/in/");
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_at_most_an_hour() {
+        let now = "2026-03-10T12:00:00Z".parse().unwrap();
+        let seconds = |text| retry_after(text, now).map(|wait| wait.as_secs());
+        assert_eq!(seconds("7"), Some(7));
+        assert_eq!(seconds("Tue, 10 Mar 2026 12:01:30 GMT"), Some(90));
+        assert_eq!(seconds("18446744073709551615"), Some(3600));
+        assert_eq!(seconds("Tue, 10 Mar 2026 11:00:00 GMT"), None);
+        assert_eq!(seconds("soon"), None);
+    }
+}

@@ -1,0 +1,52 @@
+//! OTLP over HTTP, with JSON bodies.
+
+use serde_json::Value;
+
+use super::http::{Client, Protocol};
+use super::{Answer, Failure, Message, Transport};
+use crate::format::otlp::request;
+use crate::{Destination, Result};
+
+const PROTOCOL: Protocol = Protocol {
+    path: &["/v1/logs"],
+    content_type: "application/json",
+    scheme: "Bearer",
+};
+
+pub struct Otlp(Client);
+
+impl Otlp {
+    pub fn new(destination: &Destination) -> Result<Self> {
+        Client::new(destination, &PROTOCOL).map(Self)
+    }
+}
+
+impl Transport for Otlp {
+    fn send(&self, batch: &[&Message]) -> Result<Answer, Failure> {
+        let Self(client) = self;
+        let records: Vec<_> = batch.iter().map(|it| (&*it.host, &*it.body)).collect();
+        let mut body = Vec::new();
+        request(&records, &mut body);
+        let reply = client.post(&body)?;
+        match reply.status.as_u16() {
+            200..=299 if reply.body.trim_ascii().is_empty() => return Ok(Answer::Accepted),
+            200..=299 => {}
+            400 | 413 | 422 | 429 | 502..=504 => return client.judge(&reply),
+            // The protocol forbids retrying any other, even 500.
+            _ => return Err(client.failure(&reply, false)),
+        }
+        let response: Value = serde_json::from_slice(&reply.body)
+            .map_err(|_| client.stranger(&reply, "an OTLP response"))?;
+        let partial = &response["partialSuccess"];
+        let count = &partial["rejectedLogRecords"];
+        // A 64-bit number may come as a string or as a number.
+        match count.as_u64().or_else(|| count.as_str()?.parse().ok()) {
+            None | Some(0) => Ok(Answer::Accepted),
+            Some(count) => {
+                let reason = partial["errorMessage"].as_str();
+                let reason = client.quote(reason.unwrap_or("no reason was given"));
+                Ok(Answer::Dropped(count, reason))
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Splunk's HTTP Event Collector.
+
+use std::cmp::Ordering;
+use std::io::Write;
+
+use serde::Deserialize;
+
+use super::http::{Client, Protocol};
+use super::{Answer, Failure, Fate, Message, Transport};
+use crate::format::{Format, Object};
+use crate::{Destination, Result};
+
+const PROTOCOL: Protocol = Protocol {
+    path: &["/services/collector", "/event"],
+    content_type: "application/json",
+    scheme: "Splunk",
+};
+
+/// Invalid data, a missing or blank event, and bad indexed fields. The collector's other codes,
+/// such as 7 for a wrong index, are about its set-up.
+const ABOUT_AN_EVENT: [u32; 4] = [6, 12, 13, 15];
+
+pub struct Splunk {
+    client: Client,
+    format: Format,
+    index: String,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    #[serde(default)]
+    code: u32,
+    #[serde(default)]
+    text: String,
+    /// Counted from 0. The collector keeps the events before it, and reads no further.
+    #[serde(rename = "invalid-event-number")]
+    culprit: Option<usize>,
+}
+
+impl Splunk {
+    pub fn new(destination: &Destination) -> Result<Self> {
+        Ok(Self {
+            client: Client::new(destination, &PROTOCOL)?,
+            format: destination.format,
+            index: destination.index.clone().unwrap_or_default(),
+        })
+    }
+
+    fn envelope(&self, message: &Message, json: &mut Object) {
+        let (seconds, micros) = (message.time.as_second(), message.time.subsec_microsecond());
+        json.member("time", |out| {
+            let _ = write!(out, "{seconds}.{micros:06}");
+        })
+        .text("host", &message.host)
+        .word("source", "aixgate")
+        .shown("sourcetype", format_args!("aixgate:{}", self.format.name()))
+        .text("index", &self.index);
+        match self.format {
+            Format::Cef => json.text("event", &String::from_utf8_lossy(&message.body)),
+            _ => json.member("event", |out| out.extend_from_slice(&message.body)),
+        };
+    }
+}
+
+impl Transport for Splunk {
+    fn send(&self, batch: &[&Message]) -> Result<Answer, Failure> {
+        let mut body = Vec::new();
+        for message in batch {
+            Object::write(&mut body, |json| self.envelope(message, json));
+            body.push(b'\n');
+        }
+        let reply = self.client.post(&body)?;
+        let status = serde_json::from_slice::<Status>(&reply.body).ok();
+        match (reply.status.as_u16(), status) {
+            (200..=299, Some(Status { code: 0, .. })) => Ok(Answer::Accepted),
+            (200..=299, _) => Err(self.client.stranger(&reply, "a collector's success")),
+            (400, Some(status)) if !ABOUT_AN_EVENT.contains(&status.code) && status.code != 0 => {
+                Err(self.client.failure(&reply, false))
+            }
+            (
+                400,
+                Some(Status {
+                    culprit: Some(culprit),
+                    text,
+                    ..
+                }),
+            ) if culprit < batch.len() => {
+                let fate = |place: usize| match place.cmp(&culprit) {
+                    Ordering::Less => Fate::Accepted,
+                    Ordering::Equal => Fate::Rejected(self.client.quote(&text)),
+                    Ordering::Greater => Fate::Unread,
+                };
+                Ok(Answer::Each((0..batch.len()).map(fate).collect()))
+            }
+            _ => self.client.judge(&reply),
+        }
+    }
+}
