@@ -4,13 +4,17 @@ use std::ffi::OsString;
 use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use aixgate_ledger::{Decision, Event, Op};
 use nix::errno::Errno;
 
 use super::{Caller, FIXED, Gate, HostPath, bytes, citing, event};
-use crate::policy::{ExecRuling, Program};
+use crate::policy::{ExecRuling, Program, Rule};
 use crate::redact::mask_arguments;
+
+static UNKNOWN_PROGRAM: LazyLock<Rule> =
+    LazyLock::new(|| Rule::new("exec", "unknown-program", FIXED));
 
 /// One attempt to run a program.
 pub struct Exec<'a> {
@@ -20,12 +24,17 @@ pub struct Exec<'a> {
     pub argv: &'a [OsString],
     /// The program asked for, then any that runs on its behalf, each with the arguments it gets.
     pub programs: &'a [(Program<'a>, &'a [OsString])],
+    /// The dynamic loader is to run a file that cannot be told beforehand.
+    pub loads_unknown: bool,
 }
 
 /// The other end of a connection.
 pub enum Peer<'a> {
     Network(SocketAddr),
-    Abstract(&'a [u8]),
+    Abstract {
+        name: &'a [u8],
+        made_inside: bool,
+    },
     Socket {
         path: &'a HostPath,
         made_inside: bool,
@@ -97,48 +106,43 @@ impl Gate {
         )
     }
 
+    /// Whether the command can make a file here without the view seeing it.
+    pub fn is_writable_directly(&self, path: &HostPath) -> bool {
+        self.policy
+            .direct_over(path)
+            .is_some_and(|direct| direct.writable)
+    }
+
     pub fn connect(&self, by: &Caller, peer: &Peer) -> io::Result<()> {
+        let by_maker = |made_inside| match made_inside {
+            true => (Decision::Allow, "sockets:inside", FIXED),
+            false => (Decision::Deny, "sockets:host", FIXED),
+        };
         let nowhere = Path::new("");
-        let (decision, rule, path, target) = match *peer {
+        let ((decision, rule, rule_source), path, target) = match *peer {
             Peer::Network(address) => (
-                Decision::Allow,
-                "network:open",
+                (Decision::Allow, "network:open", FIXED),
                 nowhere,
                 address.to_string().into_bytes(),
             ),
-            // The kernel keeps these from reaching any socket that was made outside.
-            Peer::Abstract(name) => (
-                Decision::Allow,
-                "sockets:inside",
-                nowhere,
-                [b"@", name].concat(),
-            ),
+            Peer::Abstract { name, made_inside } => {
+                (by_maker(made_inside), nowhere, [b"@", name].concat())
+            }
             Peer::Socket { path, made_inside } => {
-                let (decision, rule) = if made_inside {
-                    (Decision::Allow, "sockets:inside")
-                } else if self
-                    .policy
-                    .sockets()
-                    .iter()
-                    .any(|allowed| allowed == &**path)
-                {
-                    (Decision::Allow, "sockets:allow")
-                } else {
-                    (Decision::Deny, "sockets:host")
-                };
-                (decision, rule, &**path, bytes(path).to_vec())
+                let allowed = self.policy.socket_rule(path);
+                let verdict = allowed.map_or(by_maker(made_inside), |rule| {
+                    (Decision::Allow, rule.name(), rule.source())
+                });
+                (verdict, &**path, bytes(path).to_vec())
             }
         };
-        let event = event(by, Op::Connect, decision, path);
-        self.record(
-            by,
-            &Event {
-                rule,
-                rule_source: FIXED,
-                target: &target,
-                ..event
-            },
-        )?;
+        let event = Event {
+            rule,
+            rule_source,
+            target: &target,
+            ..event(by, Op::Connect, decision, path)
+        };
+        self.record(by, &event)?;
         if decision == Decision::Allow {
             Ok(())
         } else {
@@ -165,6 +169,10 @@ impl Gate {
             .programs
             .iter()
             .map(|(it, args)| self.policy.judge_exec(it, args));
-        rulings.min_by_key(|ruling| ruling.allowed)
+        let unknown = (exec.loads_unknown && self.limits_exec()).then(|| ExecRuling {
+            allowed: false,
+            rule: &UNKNOWN_PROGRAM,
+        });
+        rulings.chain(unknown).min_by_key(|ruling| ruling.allowed)
     }
 }

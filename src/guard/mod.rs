@@ -15,7 +15,7 @@ mod tree;
 
 use std::ffi::OsStr;
 
-pub use pointer::check_git_pointer;
+pub use pointer::{check_git_pointer, check_git_symlink, check_work_tree, may_arrive_unread};
 
 use crate::text::printable;
 

@@ -265,6 +265,12 @@ fn pointers_lead_only_to_protected_places() {
         ("/p/wt/.git", "gitdir: /p/.git/worktrees/wt\n", true),
         ("/p/a/b/.git", "gitdir: ../../.git/modules/a/b\r\n", true),
         ("/p/wt/.git", "gitdir: /p/.git/modules/a/worktrees/wt", true),
+        (
+            "/w/a/.git",
+            "gitdir: ../../p/.git/worktrees/w/modules/a",
+            true,
+        ),
+        ("/p/.git/x/.git", "gitdir: ../modules/a", false),
         ("/p/wt/.git", "gitdir: /p/mine", false),
         ("/p/wt/.git", "gitdir: /p/.git/modules", false),
         ("/p/wt/.git", "gitdir: /p/.git/worktrees/wt/deeper", false),
@@ -278,6 +284,7 @@ fn pointers_lead_only_to_protected_places() {
         ("/p/.git/worktrees/wt/commondir", "../../../mine", false),
         ("/p/.git/modules/worktrees/wt/commondir", "../..", false),
         ("/p/.git/commondir", "../..", false),
+        ("/p/.git/commondir", "", false),
     ] {
         let verdict = check_git_pointer(Path::new(path), content.as_bytes());
         assert_eq!(verdict.is_ok(), accepted, "{path}: {content:?}");

@@ -12,6 +12,7 @@ impl Policy {
     /// One that is not writable at both ends must be under the very same restrictions at both. A
     /// wholly protected one never moves, as it would run in its new place.
     pub fn carry(&self, from: &Path, to: &Path, kind: Kind) -> Result<(), &Rule> {
+        let keeps_meaning = guard::may_arrive_unread(to);
         let (from, to) = (self.case(from, kind), self.case(to, kind));
         let (before, after) = (from.ruling(), to.ruling());
         let refusal = match (before.access, after.access) {
@@ -22,7 +23,7 @@ impl Policy {
         let restrictions = restrictions(&from);
         let moves = |index: &u32| {
             let rule = &self.spec.paths[*index as usize];
-            rule.list != List::Protect || rule.is_checked() && kind == Kind::File
+            rule.list != List::Protect || rule.is_checked() && kind == Kind::File && keeps_meaning
         };
         let unchanged = before.access == after.access && restrictions == self::restrictions(&to);
         match unchanged && !restrictions.is_empty() && restrictions.iter().all(moves) {
@@ -39,8 +40,10 @@ impl Policy {
         old: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<(), String> {
-        let checks = self.checks(path);
-        if checks.is_empty() {
+        let checks = self.checks(path, Kind::File);
+        if checks.is_empty() && !self.checks(path, Kind::Symlink).is_empty() {
+            return new.map_or(Ok(()), guard::check_git_symlink);
+        } else if checks.is_empty() {
             return Err("no rule says how this file may change".into());
         }
         let name = path.file_name().unwrap_or_default();
@@ -52,30 +55,32 @@ impl Policy {
                     guard::check_keys(name, &KeyRule::Except(keys.clone()), old, new)
                 }
                 _ => new.map_or(Ok(()), |new| guard::check_git_pointer(path, new)),
-            })
+            })?;
+        let writable = |folder: &Path| self.judge(folder, Kind::Dir).access == Access::Write;
+        guard::check_work_tree(path, old, new, &writable)
     }
 
     /// True for git's pointer files, which git writes directly. Others change by rename or link.
     pub fn checked_in_place(&self, path: &Path) -> bool {
-        let checks = self.checks(path);
+        let checks = self.checks(path, Kind::File);
         !checks.is_empty() && checks.iter().all(|rule| rule.entry.check.is_some())
     }
 
     /// In any letter case, since the caller does not say what kind of volume it is on.
-    fn checks(&self, path: &Path) -> Vec<&PathRule> {
-        let Ok(case) = self.folded_case(path, Kind::File) else {
+    fn checks(&self, path: &Path, kind: Kind) -> Vec<&PathRule> {
+        let Ok(case) = self.folded_case(path, kind) else {
             return Vec::new();
         };
         let rules = restrictions(&case)
             .into_iter()
             .map(|index| &self.spec.paths[index as usize]);
-        rules.filter(|rule| rule.is_checked()).collect()
+        rules.filter(|rule| rule.checks(kind)).collect()
     }
 }
 
 fn restrictions(case: &Case) -> Vec<u32> {
     let restricting = case.matching().filter(|(_, rule)| !rule.list.grants());
-    let mut indexes: Vec<_> = restricting.map(|(index, _)| index).collect();
+    let mut indexes: Vec<_> = restricting.map(|(mark, _)| mark.rule).collect();
     indexes.sort_unstable();
     indexes.dedup();
     indexes

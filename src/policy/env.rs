@@ -76,6 +76,15 @@ impl EnvSpec {
         self.bounded |= layer == Layer::Ceiling && env.pass_through.is_some();
         Ok(())
     }
+
+    /// A variable of aixgate's own, which gives way to the policy's.
+    pub fn inject_unless_set(&mut self, name: &str, value: OsString, source: &str) {
+        self.inject.entry(name.into()).or_insert(Injected {
+            rule: Rule::new("env.inject", name, source),
+            layer: Layer::Always,
+            value,
+        });
+    }
 }
 
 #[derive(Debug)]

@@ -2,14 +2,12 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{Candidate, Glob, GlobSet};
 
 use super::spec::Otherwise;
-use super::{
-    Document, Fallback, Layer, Matcher, Pattern, Policy, Problem, Rule, Segment, Spec, Vars,
-};
+use super::{Document, Fallback, Layer, Matcher, Pattern, Policy, Problem, Rule, Spec, Vars};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Program<'a> {
@@ -17,6 +15,8 @@ pub struct Program<'a> {
     pub path: &'a Path,
     /// The base names that identify it.
     pub names: &'a [OsString],
+    /// The restricted programs that it is a copy of. These paths count only against it.
+    pub copy_of: &'a [PathBuf],
     /// Then its names count against it, and not for it.
     pub agent_writable: bool,
 }
@@ -27,12 +27,13 @@ pub struct ExecRuling<'p> {
     pub rule: &'p Rule,
 }
 
-/// The names that the rules spell out.
-#[derive(Debug, Default, PartialEq, Eq)]
+/// The programs that the rules name, so that they can be looked for on the machine.
+#[derive(Debug, Default)]
 pub struct ExecNames {
-    pub allow: Vec<String>,
+    pub allow: Vec<Pattern>,
     /// In `deny` and `deny_args`.
-    pub restricted: Vec<String>,
+    pub restricted: Vec<Pattern>,
+    pub restricted_paths: Vec<Pattern>,
 }
 
 #[derive(Debug)]
@@ -150,7 +151,7 @@ impl ExecRule {
     }
 
     fn parse(
-        rule: Rule,
+        mut rule: Rule,
         layer: Layer,
         effect: Effect,
         program: &str,
@@ -165,6 +166,7 @@ impl ExecRule {
             false => Pattern::parse_name(program),
         };
         let patterns = patterns.map_err(|message| rule.problem(message))?;
+        rule.spell_out(program);
         Ok(Self {
             rule,
             layer,
@@ -204,8 +206,9 @@ fn has_in_order(args: &[OsString], words: &[Word]) -> bool {
 
 #[derive(Debug)]
 pub(super) struct Index {
-    names: Matcher<usize>,
-    paths: Matcher<usize>,
+    /// Marked with the rule's index and the alternative.
+    names: Matcher<(usize, u16)>,
+    paths: Matcher<(usize, u16)>,
 }
 
 impl Index {
@@ -217,7 +220,9 @@ impl Index {
                 .enumerate()
                 .filter(|(_, rule)| rule.by_path == by_path);
             Matcher::new(rules.flat_map(|(index, rule)| {
-                rule.patterns.iter().map(move |pattern| (pattern, index))
+                rule.patterns
+                    .iter()
+                    .map(move |pattern| (pattern, (index, pattern.alternative)))
             }))
         };
         Ok(Self {
@@ -231,36 +236,43 @@ impl Policy {
     /// `args` is without `argv[0]`.
     pub fn judge_exec(&self, program: &Program, args: &[OsString]) -> ExecRuling<'_> {
         let spec = &self.spec.exec;
-        let mut indexes = self.exec.paths.find(program.path).marks;
-        indexes.extend(
-            program
-                .names
-                .iter()
-                .flat_map(|name| self.exec.names.find(name).marks),
-        );
-        indexes.sort_unstable();
-        let matching = || indexes.iter().rev().map(|index| &spec.rules[*index]);
-        let denies = |rule: &&ExecRule| matches!(&rule.effect, Effect::Deny(words) if has_in_order(args, words));
-        if let Some(denial) = matching().find(denies) {
+        let mut marks = self.exec.paths.find(program.path).marks;
+        let by_name = program.names.iter().map(|name| self.exec.names.find(name));
+        marks.extend(by_name.flat_map(|found| found.marks));
+        let as_copy = program
+            .copy_of
+            .iter()
+            .flat_map(|path| self.exec.paths.find(path).marks);
+        marks.extend(as_copy.filter(|(index, _)| !spec.rules[*index].allows()));
+        marks.sort_unstable();
+        let matching = || {
+            marks.iter().rev().map(|&(index, alternative)| {
+                let rule = &spec.rules[index];
+                (rule, rule.rule.alternative(alternative))
+            })
+        };
+        let denies = |rule: &ExecRule| matches!(&rule.effect, Effect::Deny(words) if has_in_order(args, words));
+        if let Some((_, rule)) = matching().find(|(rule, _)| denies(rule)) {
             return ExecRuling {
                 allowed: false,
-                rule: &denial.rule,
+                rule,
             };
         }
         let grant = |side: usize| {
-            let counts = |rule: &&ExecRule| {
-                rule.layer.sides()[side] && (rule.by_path || !program.agent_writable)
-            };
-            matching().filter(counts).find(|rule| rule.allows())
+            matching().find(|(rule, _)| {
+                rule.allows()
+                    && rule.layer.sides()[side]
+                    && (rule.by_path || !program.agent_writable)
+            })
         };
         match (&spec.ceiling, grant(0)) {
             (Some(rule), _) if grant(1).is_none() => ExecRuling {
                 allowed: false,
                 rule,
             },
-            (_, Some(grant)) => ExecRuling {
+            (_, Some((_, rule))) => ExecRuling {
                 allowed: true,
-                rule: &grant.rule,
+                rule,
             },
             (_, None) => ExecRuling {
                 allowed: spec.default.allows,
@@ -275,21 +287,14 @@ impl Policy {
 
     pub fn exec_names(&self) -> ExecNames {
         let mut names = ExecNames::default();
-        for rule in self.spec.exec.rules.iter().filter(|rule| !rule.by_path) {
-            let list = match rule.effect {
-                Effect::Allow => &mut names.allow,
-                Effect::Deny(_) => &mut names.restricted,
+        for rule in &self.spec.exec.rules {
+            let list = match (rule.allows(), rule.by_path) {
+                (true, true) => continue,
+                (true, false) => &mut names.allow,
+                (false, false) => &mut names.restricted,
+                (false, true) => &mut names.restricted_paths,
             };
-            list.extend(rule.patterns.iter().filter_map(
-                |pattern| match pattern.segments.as_slice() {
-                    [Segment::Literal(name)] => Some(name.to_string_lossy().into_owned()),
-                    _ => None,
-                },
-            ));
-        }
-        for list in [&mut names.allow, &mut names.restricted] {
-            list.sort_unstable();
-            list.dedup();
+            list.extend_from_slice(&rule.patterns);
         }
         names
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::matcher::Found;
 use super::pattern::fold;
-use super::{Layer, List, Matcher, PathRule, Policy, Rule};
+use super::{Layer, List, Matcher, PathRule, Pattern, Policy, Rule};
 
 /// A missing path is judged as what is about to be made there, else as a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,10 +37,25 @@ pub struct Ruling<'p> {
     pub write: &'p Rule,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Mark {
-    rule: u32,
+/// One pattern of one rule.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Mark {
+    pub rule: u32,
+    alternative: u16,
+    anchored: bool,
     except: bool,
+}
+
+impl Mark {
+    fn excepts_from(self, rule: u32) -> bool {
+        self.except && self.rule == rule
+    }
+}
+
+type Hit<'p> = (Mark, &'p PathRule);
+
+fn cite<'p>((mark, rule): Hit<'p>) -> &'p Rule {
+    rule.rule.alternative(mark.alternative)
 }
 
 #[derive(Debug)]
@@ -59,17 +74,17 @@ impl Index {
     }
 }
 
-fn marked(rules: &[PathRule]) -> impl Iterator<Item = (&super::Pattern, Mark)> {
+fn marked<'r>(rules: &'r [PathRule]) -> impl Iterator<Item = (&'r Pattern, Mark)> {
     (0..).zip(rules).flat_map(|(index, rule)| {
         let mark = move |except| {
-            move |pattern| {
-                (
-                    pattern,
-                    Mark {
-                        rule: index,
-                        except,
-                    },
-                )
+            move |pattern: &'r Pattern| {
+                let mark = Mark {
+                    rule: index,
+                    alternative: pattern.alternative,
+                    anchored: !pattern.floats(),
+                    except,
+                };
+                (pattern, mark)
             }
         };
         rule.patterns
@@ -147,16 +162,19 @@ fn both(access: Access, rule: &Rule) -> Ruling<'_> {
 
 impl<'p> Case<'p> {
     pub(super) fn ruling(&self) -> Ruling<'p> {
-        // Of equals the later one is cited, which is the user's own before a built-in.
+        // Of equals the user's own is cited, then the one that says where, then the later one.
         let restriction = self
             .matching()
             .filter(|(_, rule)| !rule.list.grants())
-            .max_by_key(|(index, rule)| (rule.list, !rule.is_checked(), *index));
+            .max_by_key(|(mark, rule)| {
+                let telling = (!rule.rule.is_built_in(), mark.anchored, mark.rule);
+                (rule.list, !rule.checks(self.kind), telling)
+            });
         let list = restriction.map(|(_, rule)| rule.list);
         let granted = self.granted(list == Some(List::Redact));
         let restricted = match restriction {
             None => granted,
-            Some((_, rule)) if rule.list == List::Deny => {
+            Some(hit) if list == Some(List::Deny) => {
                 let leads_on =
                     granted.access > Access::Hidden && self.denials_have_exceptions_below();
                 both(
@@ -165,34 +183,31 @@ impl<'p> Case<'p> {
                     } else {
                         Access::Hidden
                     },
-                    &rule.rule,
+                    cite(hit),
                 )
             }
             Some(_) if granted.access <= Access::Passage => granted,
-            Some((_, rule)) if rule.list == List::Redact => both(
+            Some(hit) if list == Some(List::Redact) => both(
                 if self.kind == Kind::Dir {
                     Access::Read
                 } else {
                     Access::Stub
                 },
-                &rule.rule,
+                cite(hit),
             ),
             Some(_) if granted.access < Access::Write => granted,
-            Some((_, rule)) => {
-                let checked = rule.is_checked() && self.kind == Kind::File;
-                Ruling {
-                    access: if checked {
-                        Access::Checked
-                    } else {
-                        Access::Read
-                    },
-                    write: &rule.rule,
-                    ..granted
-                }
-            }
+            Some(hit @ (_, rule)) => Ruling {
+                access: if rule.checks(self.kind) {
+                    Access::Checked
+                } else {
+                    Access::Read
+                },
+                write: cite(hit),
+                ..granted
+            },
         };
         match (restricted.access, self.kind) {
-            (Access::Write, Kind::Symlink) => match self.forbids_symlink() {
+            (Access::Write | Access::Checked, Kind::Symlink) => match self.forbids_symlink() {
                 Some(write) => Ruling {
                     access: Access::Read,
                     write,
@@ -204,11 +219,17 @@ impl<'p> Case<'p> {
         }
     }
 
-    /// The rules that cover the path, each with its index.
-    pub(super) fn matching(&self) -> impl Iterator<Item = (u32, &'p PathRule)> {
+    /// The rules that cover the path.
+    pub(super) fn matching(&self) -> impl Iterator<Item = Hit<'p>> {
         let marks = self.found().flat_map(|found| found.marks.iter().copied());
         self.standing(marks)
             .filter(|(_, rule)| rule.applies_to(self.kind))
+    }
+
+    /// The last of the user's rules in `list` that covers the path.
+    pub(super) fn citing(&self, list: List) -> Option<&'p Rule> {
+        let listed = |(_, rule): &Hit| rule.list == list && rule.layer != Layer::Ceiling;
+        self.matching().filter(listed).last().map(cite)
     }
 
     fn found(&self) -> impl Iterator<Item = &Found<'p, Mark>> {
@@ -216,40 +237,37 @@ impl<'p> Case<'p> {
     }
 
     /// The rules behind `marks`, less those that except this path.
-    fn standing(
-        &self,
-        marks: impl Iterator<Item = Mark>,
-    ) -> impl Iterator<Item = (u32, &'p PathRule)> {
+    fn standing(&self, marks: impl Iterator<Item = Mark>) -> impl Iterator<Item = Hit<'p>> {
         let excepted = |rule| {
             self.found()
-                .any(|found| found.marks.contains(&Mark { rule, except: true }))
+                .any(|found| found.marks.iter().any(|mark| mark.excepts_from(rule)))
         };
         marks
             .filter(move |mark| !mark.except && !excepted(mark.rule))
-            .map(|mark| (mark.rule, &self.policy.spec.paths[mark.rule as usize]))
+            .map(|mark| (mark, &self.policy.spec.paths[mark.rule as usize]))
     }
 
     /// The verdict without the restrictions: the lesser of the user's grants and the ceiling's.
     fn granted(&self, redacted: bool) -> Ruling<'p> {
         let spec = &self.policy.spec;
         let own = match self.grant(0, redacted) {
-            Some((Access::Read, rule)) if rule.is_read_only() => {
+            Some((Access::Read, hit @ (_, rule))) if rule.is_read_only() => {
                 let write = if spec.default.allows {
-                    &rule.rule
+                    cite(hit)
                 } else {
                     &spec.default.rule
                 };
                 Ruling {
                     access: Access::Read,
-                    read: &rule.rule,
+                    read: cite(hit),
                     write,
                 }
             }
-            Some((Access::Write, rule)) => both(Access::Write, &rule.rule),
+            Some((Access::Write, hit)) => both(Access::Write, cite(hit)),
             _ if spec.default.allows => both(Access::Write, &spec.default.rule),
-            Some((access, rule)) => Ruling {
+            Some((access, hit)) => Ruling {
                 access,
-                read: &rule.rule,
+                read: cite(hit),
                 write: &spec.default.rule,
             },
             None => both(Access::Hidden, &spec.default.rule),
@@ -273,59 +291,56 @@ impl<'p> Case<'p> {
     }
 
     /// The strongest grant on one of `Layer::sides`.
-    fn grant(&self, side: usize, redacted: bool) -> Option<(Access, &'p PathRule)> {
-        let counts = |(_, rule): &(u32, &PathRule)| rule.list.grants() && rule.layer.sides()[side];
+    fn grant(&self, side: usize, redacted: bool) -> Option<(Access, Hit<'p>)> {
+        let counts = |(_, rule): &Hit| rule.list.grants() && rule.layer.sides()[side];
         let strongest = self
             .matching()
             .filter(counts)
             .filter(|(_, rule)| redacted || rule.list != List::Reveal)
-            .max_by_key(|(index, rule)| (rule.list, rule.layer != Layer::Always, *index));
+            .max_by_key(|(mark, rule)| (rule.list, rule.layer != Layer::Always, mark.rule));
         match strongest {
-            Some((_, rule)) if rule.list == List::AllowWrite => Some((Access::Write, rule)),
-            Some((_, rule)) if rule.list == List::Passage => Some((Access::Passage, rule)),
-            Some((_, rule)) => Some((Access::Read, rule)),
+            Some(hit @ (_, rule)) => Some(match rule.list {
+                List::AllowWrite => (Access::Write, hit),
+                List::Passage => (Access::Passage, hit),
+                _ => (Access::Read, hit),
+            }),
             None if self.kind == Kind::Dir => {
                 // A grant of `kind: file` on a whole tree has matched already, and not applied.
                 let marks = self.exact.further().chain(self.exact.with_all_below());
                 self.standing(marks)
                     .find(counts)
-                    .map(|(_, rule)| (Access::Passage, rule))
+                    .map(|hit| (Access::Passage, hit))
             }
             None => None,
         }
     }
 
     fn denials_have_exceptions_below(&self) -> bool {
-        let has_exception = |rule| {
-            self.exact
-                .further()
-                .any(|mark| mark == Mark { rule, except: true })
-        };
+        let has_exception = |rule| self.exact.further().any(|mark| mark.excepts_from(rule));
         let mut denials = self.matching().filter(|(_, rule)| rule.list == List::Deny);
         self.kind == Kind::Dir
-            && denials.all(|(index, rule)| !rule.except.is_empty() && has_exception(index))
+            && denials.all(|(mark, rule)| !rule.except.is_empty() && has_exception(mark.rule))
     }
 
     /// A symlink in place of a protected file's folder would send its readers elsewhere. One in
     /// place of a granted path would send the grant elsewhere, at the next start.
     fn forbids_symlink(&self) -> Option<&'p Rule> {
         let further = self.found().flat_map(Found::further_by_name);
-        if let Some((_, rule)) = self
+        if let Some(hit) = self
             .standing(further)
             .find(|(_, rule)| rule.list == List::Protect)
         {
-            return Some(&rule.rule);
+            return Some(cite(hit));
         }
-        let writes = |(_, rule): &(u32, &PathRule)| {
-            rule.list == List::AllowWrite && rule.layer != Layer::Ceiling
-        };
+        let writes =
+            |(_, rule): &Hit| rule.list == List::AllowWrite && rule.layer != Layer::Ceiling;
         let inherited = self.exact.marks[..self.exact.inherited].iter().copied();
         if self.policy.spec.default.allows || self.standing(inherited).any(|rule| writes(&rule)) {
             return None;
         }
-        let mut grants = self.matching().filter(writes).map(|(_, rule)| rule);
+        let mut grants = self.matching().filter(writes);
         grants
-            .find(|rule| rule.patterns.iter().any(super::Pattern::is_literal))
-            .map(|rule| &rule.rule)
+            .find(|(_, rule)| rule.patterns.iter().any(Pattern::is_literal))
+            .map(cite)
     }
 }

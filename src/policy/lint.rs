@@ -240,7 +240,7 @@ impl Policy {
 
 fn is_written(rule: &Rule) -> bool {
     // A rule that git's settings gave rise to ends with the key.
-    !rule.source().starts_with("builtin:") && !rule.source().ends_with(')')
+    !rule.is_built_in() && !rule.source().ends_with(')')
 }
 
 fn example(pattern: &Pattern) -> std::path::PathBuf {

@@ -98,6 +98,12 @@ impl Policy {
         &self.spec.open_sockets
     }
 
+    /// The rule that lets this socket of the host's through.
+    pub fn socket_rule(&self, path: &Path) -> Option<&Rule> {
+        self.sockets().iter().find(|open| *open == path)?;
+        self.case(path, Kind::File).citing(List::Socket)
+    }
+
     /// Each allow rule's literal prefix, and whether it may be written. No access lies outside them.
     pub fn grants(&self) -> Vec<(PathBuf, bool)> {
         if self.spec.default.allows {

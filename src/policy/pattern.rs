@@ -20,11 +20,19 @@ pub enum Segment {
 }
 
 /// One alternative of a glob, with its variables filled in.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone)]
 pub struct Pattern {
     pub segments: Vec<Segment>,
     /// Whether it also matches all that lies below a match, as with a final `/**`.
     pub below: bool,
+    /// Which of its glob's [`alternatives`] it comes from.
+    pub alternative: u16,
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.segments == other.segments && self.below == other.below
+    }
 }
 
 /// A byte of a glob, and whether it is plain text whatever it looks like.
@@ -34,9 +42,9 @@ impl Pattern {
     /// The alternatives of a path glob, less those that need a variable which has no value.
     pub fn parse(glob: &str, vars: &Vars) -> Result<Vec<Self>, String> {
         let mut patterns = Vec::new();
-        for alternative in alternatives(glob)? {
-            if let Some(pieces) = pieces(&anchored(&alternative)?, vars)? {
-                patterns.push(Self::from_pieces(&pieces)?);
+        for (alternative, text) in (0..).zip(alternatives(glob)?) {
+            if let Some(pieces) = pieces(&anchored(&text)?, vars)? {
+                patterns.push(Self::from_pieces(&pieces, alternative)?);
             }
         }
         Ok(patterns)
@@ -49,14 +57,21 @@ impl Pattern {
                 "a name has no `/`, `$`, `=` or space; give each name an entry of its own".into(),
             );
         }
-        let name = |alternative: String| {
-            let pieces = pieces(&alternative, &Vars::default())?.unwrap_or_default();
+        let name = |(alternative, text): (u16, String)| {
+            let pieces = pieces(&text, &Vars::default())?.unwrap_or_default();
             Ok(Self {
                 segments: vec![segment(&pieces)?],
                 below: false,
+                alternative,
             })
         };
-        alternatives(glob)?.into_iter().map(name).collect()
+        (0..).zip(alternatives(glob)?).map(name).collect()
+    }
+
+    /// The glob that matches only this text.
+    pub fn escape(text: &str) -> String {
+        let escaped = |c| [r"\*?[]{},$ ".contains(c).then_some('\\'), Some(c)];
+        text.chars().flat_map(escaped).flatten().collect()
     }
 
     pub fn literal(path: &Path, below: bool) -> Self {
@@ -64,10 +79,11 @@ impl Pattern {
         Self {
             segments: names.map(|name| Segment::Literal(name.into())).collect(),
             below,
+            alternative: 0,
         }
     }
 
-    fn from_pieces(pieces: &[Piece]) -> Result<Self, String> {
+    fn from_pieces(pieces: &[Piece], alternative: u16) -> Result<Self, String> {
         let mut segments = Vec::new();
         for name in pieces
             .split(|piece| piece.0 == b'/')
@@ -86,7 +102,11 @@ impl Pattern {
         }
         let any_depth = segments.pop_if(|last| *last == Segment::AnyDepth).is_some();
         let below = any_depth || pieces.last().is_some_and(|piece| piece.0 == b'/');
-        Ok(Self { segments, below })
+        Ok(Self {
+            segments,
+            below,
+            alternative,
+        })
     }
 
     pub fn floats(&self) -> bool {
@@ -114,9 +134,9 @@ impl Pattern {
 
     /// This pattern's reach, for `rest` below another folder.
     pub fn moved(&self, prefix: &Path, rest: &[Segment]) -> Self {
-        let mut moved = Self::literal(prefix, self.below);
-        moved.segments.extend_from_slice(rest);
-        moved
+        let mut segments = Self::literal(prefix, false).segments;
+        segments.extend_from_slice(rest);
+        Self { segments, ..*self }
     }
 
     /// Whether it could match `folder` or something in it. In doubt, it could.
@@ -148,7 +168,7 @@ impl Pattern {
         };
         Self {
             segments: self.segments.iter().map(fold_segment).collect(),
-            below: self.below,
+            ..*self
         }
     }
 }

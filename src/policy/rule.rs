@@ -1,5 +1,6 @@
 //! Rules, as a verdict names them and as the engine holds them.
 
+use super::pattern::alternatives;
 use super::schema::{Entry, Errno, OnlyKind};
 use super::{Kind, Pattern, Problem, Segment, Vars};
 
@@ -9,6 +10,8 @@ pub struct Rule {
     name: String,
     source: String,
     errno: Option<i32>,
+    /// The same rule under the name of each alternative, if its glob has several.
+    alternatives: Vec<Rule>,
 }
 
 impl Rule {
@@ -17,7 +20,34 @@ impl Rule {
             name: format!("{list}:{text}"),
             source: source.to_owned(),
             errno: None,
+            alternatives: Vec::new(),
         }
+    }
+
+    /// Names each alternative of `glob`, which follows the list in the rule's name.
+    pub(super) fn spell_out(&mut self, glob: &str) {
+        let (Some((list, text)), true) = (self.name.split_once(':'), glob.contains(',')) else {
+            return;
+        };
+        let rest = text.strip_prefix(glob).unwrap_or_default();
+        let named = |text: String| Self {
+            errno: self.errno,
+            ..Self::new(list, &(text + rest), &self.source)
+        };
+        self.alternatives = alternatives(glob)
+            .into_iter()
+            .flatten()
+            .map(named)
+            .collect();
+    }
+
+    /// The rule as a verdict cites it when this one of its alternatives matched.
+    pub(super) fn alternative(&self, index: u16) -> &Self {
+        self.alternatives.get(usize::from(index)).unwrap_or(self)
+    }
+
+    pub(super) fn is_built_in(&self) -> bool {
+        self.source.starts_with("builtin:")
     }
 
     /// Such as `redact:**/.env` or `default:deny`.
@@ -159,6 +189,7 @@ impl PathRule {
                 Errno::Erofs => libc::EROFS,
             });
         }
+        parsed.rule.spell_out(&entry.path);
         Ok(parsed)
     }
 
@@ -191,6 +222,18 @@ impl PathRule {
     pub(super) fn is_read_only(&self) -> bool {
         self.layer == Layer::Own
             && matches!(self.list, List::Socket | List::AllowRead | List::Direct)
+    }
+
+    /// Whether a file of this kind may change in such ways. A symlink's content is its text.
+    pub(super) fn checks(&self, kind: Kind) -> bool {
+        let for_symlinks = self.entry.kind == Some(OnlyKind::Symlink) && self.entry.check.is_some();
+        self.is_checked()
+            && kind
+                == if for_symlinks {
+                    Kind::Symlink
+                } else {
+                    Kind::File
+                }
     }
 
     fn is_for_files(&self) -> bool {

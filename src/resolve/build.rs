@@ -1,6 +1,7 @@
 //! From the chosen files to the policy that is enforced on this machine.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,13 @@ use anyhow::Result;
 
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
-use super::{Launch, POLICY_FILE, Place, Selection, git, neighbours, package, prepare, symlinked};
-use crate::config::ConfigDir;
-use crate::policy::{Access, Document, Entry, Kind, Layer, List, PathRule, Policy, Spec, Vars};
+use super::{
+    Launch, POLICY_FILE, Place, Selection, git, git_stubs, neighbours, package, prepare, symlinked,
+};
+use crate::config::{ConfigDir, Settings};
+use crate::policy::{
+    Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Spec, Vars,
+};
 
 /// What comes with an allowed ssh agent, so that one line lets git sign and push.
 const WITH_SSH_AGENT: &str = "
@@ -56,14 +61,16 @@ pub fn build(
     let reach = Reach::new(config, vars.project.as_deref(), &spec, &disk)?;
     if let Some(launch) = launch {
         package::grant(&mut spec, launch.program, vars, &disk, &reach);
+        grant_own_binary(&mut spec, vars, &disk);
     }
     open_sockets(&mut spec, vars, &disk, &reach)?;
-    git::add_rules(&mut spec, place, &disk, &reach, warnings);
+    let repository = git::add_rules(&mut spec, place, &disk, &reach, warnings);
     add_invariants(&mut spec, config, chosen, vars)?;
     let unfollowed = symlinked::add_aliases(&mut spec, vars, &disk, &reach);
     for (link, _) in &chosen.files {
         neighbours::hide(&mut spec, &link.document.origin, place)?;
     }
+    let git_settings = launch.and_then(|_| git_stubs::plan(&mut spec, vars, repository));
     let mut policy = Policy::new(spec)?;
     for symlinked::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {
@@ -76,6 +83,11 @@ pub fn build(
     if launch.is_some() {
         prepare::folders(config, &policy, vars, warnings)?;
     }
+    if let Some(Err(error)) = git_settings.map(|settings| settings.write(&policy)) {
+        warnings.push(format!(
+            "git could commit the stub of a redacted file, as its settings cannot be written to the cache folder: {error}"
+        ));
+    }
     policy.plan_direct(selection.record_all, &is_real_folder)?;
     Ok(policy)
 }
@@ -84,10 +96,36 @@ pub fn is_real_folder(path: &Path) -> bool {
     path.is_dir() && path.ancestors().all(|part| !part.is_symlink())
 }
 
+/// Agents' hooks run `aixgate audit note`, under any policy.
+fn grant_own_binary(spec: &mut Spec, vars: &Vars, disk: &Disk) {
+    let Ok(binary) = std::env::current_exe() else {
+        return;
+    };
+    spec.exec.allow_always(&binary, Spec::OWN_SOURCE);
+    let mut grant = |list, path: &Path| {
+        spec.add_path(PathRule::literal(
+            list,
+            Layer::Always,
+            path,
+            Spec::OWN_SOURCE,
+        ));
+    };
+    grant(List::AllowRead, &binary);
+    let path = vars.env.get(OsStr::new("PATH"));
+    let folders = path.into_iter().flat_map(std::env::split_paths);
+    let mut trails = folders.map(|folder| disk.follow(&folder.join("aixgate")));
+    if let Some(trail) = trails.find(|trail| trail.end == binary) {
+        trail
+            .links
+            .iter()
+            .for_each(|link| grant(List::Passage, link));
+    }
+}
+
 /// What no policy can give away.
 fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &Vars) -> Result<()> {
     let usual_config = vars.home.as_ref().map(|home| home.join(".aixgate"));
-    let hidden: BTreeSet<_> = [
+    let mut hidden: BTreeSet<_> = [
         Some(config.path().to_owned()),
         usual_config,
         spec.audit.log.clone(),
@@ -107,6 +145,10 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
             .as_ref()
             .map(|project| project.join(POLICY_FILE)),
     );
+    for destination in Settings::load(config)?.destinations() {
+        hidden.extend(destination.secret_files().map(Path::to_owned));
+        fixed.extend(destination.trusted_files().map(Path::to_owned));
+    }
     let next_time = Entry {
         except: Some(vec![
             "${SESSION_TMP}/**".into(),
@@ -130,6 +172,17 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
                 Spec::OWN_SOURCE,
             ));
         }
+    }
+    if let Some(log) = &spec.audit.log {
+        // Rotation adds `.1`, `.2` and so on to the log's name.
+        let older = Entry::glob(Pattern::escape(&log.to_string_lossy()) + ".[0-9]*");
+        spec.add_path(PathRule::parse(
+            List::Deny,
+            Layer::Always,
+            &older,
+            Spec::OWN_SOURCE,
+            vars,
+        )?);
     }
     spec.add_path(PathRule::parse(
         List::Protect,

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Place;
+use super::git_stubs::Repository;
 use super::links::{Disk, Reach};
 use crate::guard::git_config;
 use crate::policy::{Layer, List, PathRule, Pattern, Segment, Spec, Vars};
@@ -26,7 +27,7 @@ pub fn add_rules(
     disk: &Disk,
     reach: &Reach,
     warnings: &mut Vec<String>,
-) {
+) -> Repository {
     let vars = &place.vars;
     let users: Vec<_> = vars
         .home
@@ -37,7 +38,7 @@ pub fn add_rules(
     let mut named = paths_named(&users, root, vars);
     grant_with_user_settings(spec, &named, &users, disk, reach);
     let Some(root) = root else {
-        return;
+        return repository(None, &named, vars);
     };
     let mut folders = vec![root.join(".git")];
     if let Some(own) = pointer(&root.join(".git"), b"gitdir: ", root, disk) {
@@ -60,6 +61,23 @@ pub fn add_rules(
         .collect();
     named.extend(paths_named(&own_files, Some(root), vars));
     protect_with_hooks(spec, &named, root);
+    repository(folders.into_iter().nth(1), &named, vars)
+}
+
+fn repository(folder: Option<PathBuf>, named: &[Named], vars: &Vars) -> Repository {
+    let files = |key: &str, usual: &str| {
+        let set = named.iter().filter(|named| named.key == key);
+        let mut files: Vec<_> = set.map(|named| named.path.clone()).collect();
+        if files.is_empty() {
+            files.extend(vars.home.iter().map(|home| home.join(usual)));
+        }
+        files
+    };
+    Repository {
+        folder,
+        ignore: files("core.excludesfile", ".config/git/ignore"),
+        attributes: files("core.attributesfile", ".config/git/attributes"),
+    }
 }
 
 /// Where a one-line pointer file leads.

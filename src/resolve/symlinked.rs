@@ -110,7 +110,10 @@ fn widen_restriction(rule: &mut PathRule, vars: &Vars, disk: &Disk, reach: &Reac
                 .iter()
                 .skip(1)
                 .filter(|_| rule.list == List::Protect);
-            added.extend(later.map(|link| Pattern::literal(link, false)));
+            added.extend(later.map(|link| Pattern {
+                below: false,
+                ..pattern.moved(link, &[])
+            }));
         }
     }
     rule.patterns.extend(added);

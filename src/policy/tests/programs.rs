@@ -12,6 +12,7 @@ fn judge(policy: &Policy, line: &str, agent_writable: bool) -> String {
         &Program {
             path,
             names: &[path.file_name().unwrap().into()],
+            copy_of: &[],
             agent_writable,
         },
         &words[1..],
@@ -66,9 +67,8 @@ fn a_name_does_not_vouch_for_a_file_that_the_agent_could_write() {
     ] {
         assert_eq!(judge(&policy, line, writable), verdict);
     }
-    assert!(judge(&policy, "/usr/bin/[", false).starts_with('+'));
+    assert_eq!(judge(&policy, "/usr/bin/[", false), "+exec.allow:\\[");
     assert!(policy.exec_is_allow_list() && !super::policy(&[GENERIC]).exec_is_allow_list());
-    assert_eq!(policy.exec_names().restricted, ["sed"]);
 }
 
 #[test]

@@ -2,15 +2,29 @@
 //! program is loaded, because until then the caller can change its mind.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io;
 use std::path::Path;
+
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+use nix::sys::stat::Mode;
 
 use super::Calls;
 use super::listener::Call;
 use super::tracing::follow_exec;
 use crate::gate::{Caller, Exec};
-use crate::sandbox::linux::process::Thread;
+use crate::sandbox::linux::process::{Thread, by_descriptor};
 use crate::sandbox::linux::programs::{Candidate, Identified};
+
+/// The kernel's limit on scripts whose interpreters are scripts.
+const MOST_INTERPRETERS: usize = 5;
+
+/// The programs that one exec runs, the one that is meant first.
+#[derive(Default)]
+struct Chain {
+    programs: Vec<Identified>,
+    loads_unknown: bool,
+}
 
 impl Calls {
     pub(super) fn exec(&self, call: &Call) -> io::Result<()> {
@@ -20,7 +34,7 @@ impl Calls {
         if self.gate.limits_exec()
             && let Some((program, argv)) = self.requested(call)
         {
-            let programs = self.with_loaded(call.thread, program, &argv);
+            let programs = self.foreseen(call.thread, program, &argv);
             self.ask(&by, call.thread, &argv, &programs, |exec| {
                 self.gate.screen_exec(exec)
             })?;
@@ -50,6 +64,29 @@ impl Calls {
         Some((program, call.thread.read_strings(argv).ok()?))
     }
 
+    /// What will run if nothing changes: the program, then each interpreter that a `#!` line names.
+    fn foreseen(&self, thread: Thread, mut program: Candidate, argv: &[OsString]) -> Chain {
+        let (mut chain, mut argv) = (Chain::default(), argv.to_vec());
+        for _ in 0..MOST_INTERPRETERS {
+            let Some(line) = program.interpreter() else {
+                break;
+            };
+            let Some(interpreter) = self.find(thread, libc::AT_FDCWD, line[0].as_ref()) else {
+                break;
+            };
+            let script = program.path.clone().into();
+            chain.programs.push(self.view.identify(program, &argv));
+            argv = line
+                .into_iter()
+                .chain([script])
+                .chain(argv.into_iter().skip(1))
+                .collect();
+            program = interpreter;
+        }
+        self.add_binary(&mut chain, thread, program, &argv);
+        chain
+    }
+
     fn confirm(&self, by: &Caller, process: Thread) -> io::Result<()> {
         let argv = process.loaded_arguments()?;
         let exe = process.link("exe")?;
@@ -62,36 +99,59 @@ impl Calls {
             let position = argv.iter().skip(1).position(|word| *word == name);
             Some((self.find(process, libc::AT_FDCWD, name.as_ref())?, position))
         });
-        let (mut programs, binary) = match named {
+        let (programs, mut binary) = match named {
             Some((same, _)) if same.path == binary.path => (Vec::new(), same),
             Some((script, Some(at))) => (vec![self.view.identify(script, &argv[at + 1..])], binary),
             _ => (Vec::new(), binary),
         };
-        // The file at that path can have been replaced by now. This link cannot.
-        let binary = Candidate {
-            content: process.proc("exe"),
-            ..binary
+        if binary.agent_writable {
+            // The file at that path can have been replaced by now. This link cannot.
+            binary.content = process.proc("exe");
+        }
+        let mut chain = Chain {
+            programs,
+            loads_unknown: false,
         };
-        programs.extend(self.with_loaded(process, binary, &argv));
-        self.ask(by, process, &argv, &programs, |exec| {
+        self.add_binary(&mut chain, process, binary, &argv);
+        self.ask(by, process, &argv, &chain, |exec| {
             self.gate.exec(exec, "killed after loading")
         })
     }
 
-    /// The program and, if it is the dynamic loader, the one that it is told to load.
-    fn with_loaded(
-        &self,
-        thread: Thread,
-        program: Candidate,
-        argv: &[OsString],
-    ) -> Vec<Identified> {
-        let program = self.view.identify(program, argv);
-        let loaded = program.loads().and_then(|argv| {
-            let loaded = self.find(thread, libc::AT_FDCWD, argv.first()?.as_ref());
-            let loaded = loaded.unwrap_or_else(|| Candidate::unknown(argv[0].clone().into()));
-            Some(self.view.identify(loaded, argv))
-        });
-        loaded.into_iter().chain([program]).collect()
+    /// Adds a program and, before it if it is the dynamic loader, the one that it is told to load.
+    fn add_binary(&self, chain: &mut Chain, thread: Thread, binary: Candidate, argv: &[OsString]) {
+        let binary = self.view.identify(binary, argv);
+        if let Some(argv) = binary.loads() {
+            let loaded = self.loaded(thread, argv);
+            chain.loads_unknown = loaded.as_ref().is_none_or(|it| it.loads().is_some());
+            chain.programs.extend(loaded);
+        }
+        chain.programs.push(binary);
+    }
+
+    /// What the dynamic loader makes of a command line. It runs files that the kernel would not.
+    fn loaded(&self, thread: Thread, argv: &[OsString]) -> Option<Identified> {
+        // It looks for a bare name among its libraries.
+        let name = argv
+            .first()
+            .filter(|it| it.as_encoded_bytes().contains(&b'/'))?;
+        let path = thread.absolute(libc::AT_FDCWD, name.as_ref()).ok()?;
+        if let Some(program) = self.view.candidate(&path) {
+            return Some(self.view.identify(program, argv));
+        }
+        self.gate.limits_exec().then_some(())?;
+        let how = OpenHow::new()
+            .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
+            .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+        let root = nix::fcntl::open(
+            &thread.proc("root"),
+            OFlag::O_PATH | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        );
+        let file = openat2(root.ok()?, &path, how).ok()?;
+        let content = by_descriptor(&file);
+        let program = Candidate::unknown(fs::read_link(&content).ok()?);
+        Some(self.view.identify(Candidate { content, ..program }, argv))
     }
 
     fn find(&self, thread: Thread, at: i32, path: &Path) -> Option<Candidate> {
@@ -103,10 +163,10 @@ impl Calls {
         by: &Caller,
         thread: Thread,
         argv: &[OsString],
-        programs: &[Identified],
+        chain: &Chain,
         question: impl FnOnce(&Exec) -> io::Result<()>,
     ) -> io::Result<()> {
-        let programs: Vec<_> = programs.iter().map(Identified::for_policy).collect();
+        let programs: Vec<_> = chain.programs.iter().map(Identified::for_policy).collect();
         let parent = self.ends.parent_of(thread);
         let cwd = thread.link("cwd").unwrap_or_default();
         question(&Exec {
@@ -115,6 +175,7 @@ impl Calls {
             cwd: &cwd,
             argv,
             programs: &programs,
+            loads_unknown: chain.loads_unknown,
         })
     }
 }

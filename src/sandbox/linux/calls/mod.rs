@@ -1,6 +1,7 @@
 //! The supervisor's side of seccomp: the system calls that it is asked about.
 
 mod exec;
+mod holders;
 mod listener;
 mod sockets;
 mod tracing;

@@ -9,13 +9,15 @@ use std::path::Path;
 use nix::sys::uio::{RemoteIoVec, process_vm_writev};
 
 use super::Calls;
+use super::holders::held_outside;
 use super::listener::Call;
 use crate::gate::Peer;
 use crate::sandbox::linux::channel::Errand;
 
 impl Calls {
     /// The kernel reads the address again, so this is a record and a clean refusal, and not the
-    /// barrier: a host's socket seen through the view is a name with nothing behind it.
+    /// barrier: a host's socket seen through the view is a name with nothing behind it, and
+    /// Landlock or a network namespace stands before the others.
     pub(super) fn connect(&self, call: &Call) -> io::Result<()> {
         let [_, address, length, ..] = call.data.args;
         let mut raw = [0; size_of::<libc::sockaddr_storage>()];
@@ -25,11 +27,22 @@ impl Calls {
         let by = self.callers.of(call.thread);
         match Address::parse(raw) {
             Some(Address::Network(address)) => self.gate.connect(&by, &Peer::Network(address))?,
-            Some(Address::Abstract(name)) => self.gate.connect(&by, &Peer::Abstract(name))?,
+            Some(Address::Abstract(name)) => {
+                let shown = [0]
+                    .iter()
+                    .chain(name)
+                    .map(|byte| if *byte == 0 { &b'@' } else { byte });
+                let made_inside = !held_outside(call.thread, |listed| shown.clone().eq(listed));
+                self.gate
+                    .connect(&by, &Peer::Abstract { name, made_inside })?;
+            }
             Some(Address::Path(path)) => {
                 // If it is missing or hidden, the view will say so and record it.
                 let path = call.thread.absolute(libc::AT_FDCWD, path).ok();
                 if let Some((path, made_inside)) = path.and_then(|path| self.view.socket(&path)) {
+                    let made_inside = made_inside
+                        || self.gate.is_writable_directly(&path)
+                            && !held_outside(call.thread, |listed| could_name(listed, &path));
                     self.gate.connect(
                         &by,
                         &Peer::Socket {
@@ -70,6 +83,13 @@ impl Calls {
         }
         Ok(())
     }
+}
+
+/// The kernel lists a socket by the name that it was bound with.
+fn could_name(listed: &[u8], socket: &Path) -> bool {
+    let listed = Path::new(OsStr::from_bytes(listed));
+    listed.file_name() == socket.file_name()
+        && (listed.is_relative() || listed.canonicalize().is_ok_and(|it| it == socket))
 }
 
 #[derive(Debug, PartialEq)]

@@ -56,7 +56,14 @@ impl View {
 
     /// `None` too for a file that is not checked.
     pub(super) fn content_if_checked(&self, path: &HostPath, kind: Kind) -> Option<Content> {
-        (self.gate.access(path, kind) == Access::Checked).then(|| self.content_of(path))?
+        match (self.gate.access(path, kind), kind) {
+            (Access::Checked, Kind::Symlink) => {
+                let text = self.host.locate(path).ok()?.link_text().ok()?;
+                Some(Content(Some(text.into_encoded_bytes())))
+            }
+            (Access::Checked, _) => self.content_of(path),
+            _ => None,
+        }
     }
 
     /// Asks to open a file for writing, and says whether each write will have to be checked.
