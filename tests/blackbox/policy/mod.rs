@@ -1,12 +1,20 @@
-//! Choosing a policy, the commands around it, and what the built-in profiles let through.
+//! Choosing a policy, the commands around it, and its enforcement against each known way round.
 
 mod commands;
+mod example;
+mod git;
 mod launch;
+mod managed;
 mod ordinary;
+mod programs;
 mod protected;
+mod secrets;
+mod sockets;
+mod stubs;
+mod syscalls;
 mod trust;
 
-use crate::world::{Ran, World};
+use crate::world::{Ran, SECRET, World};
 
 /// The first word of `policy explain`, then the decision on writing.
 fn explain(world: &World, flags: &[&str], path: &str) -> String {
@@ -45,4 +53,68 @@ fn repository() -> World {
         .outside("git init -q && echo one >file && git add file && git commit -qm one")
         .ok();
     world
+}
+
+/// The flags that lay `rules` over the profile that would have been chosen.
+fn with_rules(world: &World, rules: &str) -> [&'static str; 2] {
+    world.write("p.yaml", format!("profile: p\nextends: auto\n{rules}\n"));
+    ["--policy", "p.yaml"]
+}
+
+/// What each of `attempts` prints, followed by `done` or `refused`.
+#[track_caller]
+fn outcomes(attempts: &[impl AsRef<str>], run: impl Fn(&str) -> Ran) -> Vec<String> {
+    let attempt =
+        |text| format!("if ({text}\n); then printf 'done\\36'; else printf 'refused\\36'; fi\n");
+    let script: String = attempts.iter().map(|it| attempt(it.as_ref())).collect();
+    let output = run(&script).ok();
+    let outcomes: Vec<_> = output.split_terminator('\x1e').map(String::from).collect();
+    assert_eq!(outcomes.len(), attempts.len(), "{output}");
+    outcomes
+}
+
+/// Each of `attempts` must fail in the sandbox, and then succeed without it.
+#[track_caller]
+fn refused(world: &World, flags: &[&str], attempts: &[impl AsRef<str>]) {
+    let inside = outcomes(attempts, |script| world.inside_with(flags, script));
+    let outside = outcomes(attempts, |script| world.outside(script));
+    let mut unexpected = Vec::new();
+    for ((attempt, inside), outside) in attempts.iter().zip(inside).zip(outside) {
+        if !(inside.ends_with("refused") && outside.ends_with("done")) {
+            unexpected.push((attempt.as_ref(), inside, outside));
+        }
+    }
+    assert!(
+        unexpected.is_empty(),
+        "attempt, inside, outside: {unexpected:#?}"
+    );
+}
+
+/// Each of `attempts` must print the secret without the sandbox, and not in it. Each side has a
+/// world of its own.
+#[track_caller]
+fn kept_secret(make: impl Fn() -> World, flags: &[&str], attempts: &[impl AsRef<str>]) {
+    let inside = outcomes(attempts, |script| make().inside_with(flags, script));
+    let outside = outcomes(attempts, |script| make().outside(script));
+    for ((attempt, inside), outside) in attempts.iter().zip(inside).zip(outside) {
+        let attempt = attempt.as_ref();
+        assert!(!inside.contains(SECRET), "inside: {attempt}");
+        assert!(outside.contains(SECRET), "outside: {attempt}");
+    }
+}
+
+/// `attempt` with each of `names` as `$f`.
+fn each(names: &[&str], attempt: &str) -> Vec<String> {
+    let attempts = names.iter().map(|name| format!("f={name}; {attempt}"));
+    attempts.collect()
+}
+
+/// The given columns of the ledger's events, joined by spaces, with `~` for the home folder.
+fn events(world: &World, columns: &str, condition: &str) -> Vec<String> {
+    let sql = format!(
+        "SELECT concat_ws(' ', {columns}) AS line FROM events WHERE {condition} ORDER BY ts, seq"
+    );
+    let home = world.home.to_str().unwrap();
+    let line = |row: serde_json::Value| row["line"].as_str().unwrap().replace(home, "~");
+    world.query(&sql).into_iter().map(line).collect()
 }

@@ -70,9 +70,10 @@ fn git_settings_may_be_a_symlink_into_dotfiles_and_include_other_files() {
 #[test]
 fn a_home_folder_behind_a_symlink_works() {
     let world = World::new();
+    std::os::unix::fs::symlink("home", world.path("/h")).unwrap();
     assert_eq!(
         world
-            .outside("ln -s home ~/../h; HOME=${HOME%ome} aixgate run -- git config user.name")
+            .outside("HOME=${HOME%ome} aixgate run -- git config user.name")
             .ok(),
         "Tester\n"
     );

@@ -1,31 +1,5 @@
-use super::repository;
+use super::{each, refused, repository, with_rules};
 use crate::world::World;
-
-/// Each of `attempts` must fail in the sandbox, and then succeed without it.
-#[track_caller]
-fn refused(world: &World, flags: &[&str], attempts: &[String]) {
-    let script: String = attempts
-        .iter()
-        .map(|attempt| format!("if ({attempt}); then echo done; else echo refused; fi\n"))
-        .collect();
-    for (output, expected) in [
-        (world.inside_with(flags, &script), "refused"),
-        (world.outside(&script), "done"),
-    ] {
-        let output = output.ok();
-        assert_eq!(output.lines().count(), attempts.len(), "{output}");
-        for (attempt, line) in attempts.iter().zip(output.lines()) {
-            assert_eq!(line, expected, "{attempt}");
-        }
-    }
-}
-
-fn each(names: &[&str], attempt: &str) -> Vec<String> {
-    names
-        .iter()
-        .map(|name| format!("f={name}; {attempt}"))
-        .collect()
-}
 
 const RUN_LATER: [&str; 11] = [
     ".git/hooks/pre-commit",
@@ -115,7 +89,7 @@ fn gits_settings_take_no_command() {
             "git -C nested config core.worktree /",
             "echo ../evil >.git/commondir",
             "mkdir -p c; echo 'gitdir: ../evil' >c/.git",
-            "echo 'gitdir: ../evil' >sub/.git",
+            "echo 'gitdir: ../evil' 1<>sub/.git",
         ]
         .map(String::from),
     );
@@ -210,4 +184,42 @@ fn claude_saves_its_state_and_permissions_but_no_server_or_hook() {
             "rm -f ~/.claude.json; ln -s /etc/passwd ~/.claude.json".into(),
         ],
     );
+}
+
+#[test]
+fn only_the_keys_that_a_rule_leaves_free_can_change_in_each_format() {
+    let world = World::new();
+    let formats = [
+        ("a.json", r#"{"app": {"port": "P", "run": "R"}}"#),
+        ("a.toml", "[app]\nport = 'P'\nrun = 'R'\n"),
+        ("a.yaml", "app:\n  port: P\n  run: R\n"),
+        ("a.ini", "[app]\nport = P\nrun = R\n"),
+    ];
+    for option in ["keys: [app.run]", "except_keys: [app.port]"] {
+        let flags = with_rules(
+            &world,
+            &format!("filesystem: {{protect: [{{path: 'a.*', {option}}}]}}"),
+        );
+        formats
+            .iter()
+            .for_each(|(name, text)| drop(world.write(name, text)));
+        world.inside_with(&flags, "sed -i s/P/8/ a.*").ok();
+        for (name, text) in formats {
+            assert_eq!(world.read(name), text.replace('P', "8"));
+        }
+        let changes = [
+            "sed -i s/R/x/ $f",
+            "sed -i '1s/^/[{/' $f",
+            "echo >>$f",
+            "truncate -s 0 $f",
+            "mv $f gone && cp gone $f",
+            "rm $f",
+        ];
+        let names = formats.map(|(name, _)| name);
+        refused(
+            &world,
+            &flags,
+            &changes.map(|change| each(&names, change)).concat(),
+        );
+    }
 }

@@ -1,7 +1,5 @@
-use std::os::unix::fs::PermissionsExt;
-
-use super::{fails, repository, warns};
-use crate::world::{Ran, SECRET, World, run};
+use super::{fails, refused, repository, warns, with_rules};
+use crate::world::{SECRET, World};
 
 const WIDENING: &str = "profile: p\nextends: auto\nfilesystem: {allow_read: [~/private]}\n";
 
@@ -195,38 +193,26 @@ fn a_policy_that_cannot_be_enforced_is_refused() {
     assert!(!world.path("ran").exists());
 }
 
-/// Runs `script` where /etc/aixgate holds `policy`. The tests' own user becomes root in a namespace
-/// with an overlay on /etc, so the machine's is never touched.
-fn managed(world: &World, policy: &str, mode: u32, script: &str) -> Ran {
-    let file = world.write("/etc/aixgate/policy.yaml", policy);
-    std::fs::set_permissions(&file, PermissionsExt::from_mode(mode)).unwrap();
-    std::fs::set_permissions(file.parent().unwrap(), PermissionsExt::from_mode(0o755)).unwrap();
-    let script = format!(
-        "mount -t overlay none -o lowerdir={}:/etc /etc && {script}",
-        world.path("/etc").display()
-    );
-    run(world
-        .command("unshare")
-        .args(["-rm", "bash", "-c", &script]))
+#[test]
+fn the_policy_in_force_and_the_files_that_it_extends_cannot_be_changed() {
+    let world = World::new();
+    world.write("conf/base.yaml", "profile: base\nextends: generic\n");
+    world.write("conf/p.yaml", "profile: p\nextends: base.yaml\n");
+    world.outside("ln -s conf/p.yaml link.yaml").ok();
+    let attempts = [
+        "echo >>conf/p.yaml",
+        "echo >>conf/base.yaml",
+        "sed -i s/base/x/ conf/base.yaml",
+        "ln -sf /dev/null link.yaml",
+        "python3 -c 'import os; os.rename(\"conf\", \"old\")'",
+    ];
+    refused(&world, &["--policy", "link.yaml"], &attempts);
 }
 
 #[test]
-fn the_managed_policy_bounds_every_other() {
-    let world = with_secret();
-    world.write("~/shared/x", "shared");
-    world.write("mine.yaml", "profile: mine\nextends: auto\nfilesystem: {allow_read: [~/private, ~/shared]}\naudit: {on_allow: none}\n");
-    let ceiling = "profile: site\nextends: defaults/generic\nfilesystem: {allow_read: [~/shared], deny: ['**/file']}\naudit: {on_allow: log}\n";
-    let script = "aixgate run --policy mine.yaml --allow-read '~/private' -- sh -c 'cat ~/private/key file ~/shared/x; true'";
-    assert_eq!(world.outside(script).ok(), format!("{SECRET}one\nshared"));
-    assert_eq!(managed(&world, ceiling, 0o644, script).ok(), "shared");
-    fails(
-        managed(&world, ceiling, 0o666, script),
-        125,
-        "writable by nobody else",
-    );
-    fails(
-        managed(&world, "profile: [", 0o644, script),
-        125,
-        "/etc/aixgate/policy.yaml:",
-    );
+fn aixgate_itself_can_be_run_under_an_allow_list() {
+    let world = World::new();
+    with_rules(&world, "exec: {allow: [git]}");
+    let by_link = "mkdir ~/links; ln -s $(which aixgate) ~/links; PATH=~/links:/usr/bin aixgate run --policy p.yaml -- sh -c 'aixgate --version'";
+    assert!(world.outside(by_link).ok().starts_with("aixgate "));
 }
