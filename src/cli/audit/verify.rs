@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use aixgate_ledger::{
     Anchor, Error, Finding, Ledger, Report, SessionReport, State, Verdict, VerifyOptions,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -134,8 +134,8 @@ impl Verify {
 }
 
 fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Error>) -> Result<T> {
-    let mut text = String::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_string(&mut text));
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes));
     let size = read.with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
         size as u64 <= MAX_FILE,
@@ -143,7 +143,10 @@ fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Error>) -> Resul
         path.display(),
         MAX_FILE >> 20
     );
-    parse(&text).with_context(|| path.display().to_string())
+    let Ok(text) = str::from_utf8(&bytes) else {
+        bail!("{} is not UTF-8 text; save it as UTF-8", path.display());
+    };
+    parse(text).with_context(|| path.display().to_string())
 }
 
 fn lines(report: &Report) -> Vec<String> {
