@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::{LedgerArgs, when};
 use crate::cli::say;
+use crate::config::ConfigDir;
 
 #[derive(Args)]
 pub struct Bundle {
@@ -81,6 +82,19 @@ impl Bundle {
                 cannot()
             );
         };
+        for kept in [
+            ConfigDir::locate()
+                .ok()
+                .map(|config| config.path().join("keys")),
+            self.ledger.path().ok(),
+        ] {
+            let kept = kept.and_then(|kept| kept.canonicalize().ok());
+            ensure!(
+                !(path.exists() && kept.is_some_and(|kept| path.starts_with(kept))),
+                "{}: it is part of the ledger",
+                cannot()
+            );
+        }
         let draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
         write(reader, sessions, draft.as_file(), &self.output)?;
         draft.as_file().sync_all().with_context(cannot)?;
