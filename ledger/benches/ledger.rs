@@ -26,9 +26,8 @@ fn main() -> Result {
             println!("\n    events  appended/s  verified/s  read/s  peak memory");
             // A process each, so that each has a peak of its own.
             for count in ["1000000", "10000000"] {
-                Command::new(std::env::current_exe()?)
-                    .args([ledger, count])
-                    .status()?;
+                let mut again = Command::new(std::env::current_exe()?);
+                assert!(again.args([ledger, count]).status()?.success());
             }
             history()
         }
@@ -177,38 +176,42 @@ fn peak_memory() -> String {
     peak.unwrap_or("unknown").trim().to_owned()
 }
 
-/// What earlier sessions cost a new one, and a reader who wants only recent ones.
+/// How long it takes to begin an empty session, and to seal it.
+fn empty_session(config_dir: &Path) -> Result<[Duration; 2]> {
+    let (id, start) = (SessionId::generate(), Instant::now());
+    let writer =
+        Ledger::open(config_dir)?.begin(id, Header::default(), WriterOptions::default())?;
+    let begin = start.elapsed();
+    Ok([begin, timed(|| Ok(writer.seal(Outcome::default())?))?])
+}
+
+/// What earlier sessions cost a new one, and a reader who wants only that one.
 fn history() -> Result {
-    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let session = || -> Result {
-        let ledger = Ledger::open(dir.path())?;
-        Ok(ledger
-            .begin(
-                SessionId::generate(),
-                Header::default(),
-                WriterOptions::default(),
-            )?
-            .seal(Outcome::default())?)
-    };
-    let median = |work: &dyn Fn() -> Result| -> Result<Duration> {
-        let mut times = (0..15).map(|_| timed(work)).collect::<Result<Vec<_>>>()?;
-        times.sort();
-        Ok(times[7])
-    };
-    println!("\n  sessions  begin and seal  read the last  verify");
-    let mut made = 0;
-    for count in [50, 5000] {
-        (made..count - 16).try_for_each(|_| session())?;
-        made = count;
-        let cycle = median(&session)?;
-        let recent = Filter {
-            since: Some(jiff::Timestamp::now()),
-            ..Filter::default()
-        };
-        session()?;
-        let read = median(&|| read_all(dir.path(), &recent))?;
+    let mut ledgers = Vec::new();
+    for count in [5, 5000] {
+        let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        (0..count).try_for_each(|_| empty_session(dir.path()).map(drop))?;
+        ledgers.push((count, dir, Vec::new()));
+    }
+    // In turns, so that both meet the same load.
+    for _ in 0..31 {
+        for (_, dir, rounds) in &mut ledgers {
+            let recent = Filter {
+                since: Some(jiff::Timestamp::now()),
+                ..Filter::default()
+            };
+            let [begin, seal] = empty_session(dir.path())?;
+            rounds.push([begin, seal, timed(|| read_all(dir.path(), &recent))?]);
+        }
+    }
+    println!("\n  sessions     begin      seal  read the last    verify");
+    for (count, dir, mut rounds) in ledgers {
+        let [begin, seal, read] = [0, 1, 2].map(|column| {
+            rounds.sort_by_key(|round| round[column]);
+            rounds[rounds.len() / 2][column]
+        });
         let check = timed(|| Ok(verify(dir.path(), &VerifyOptions::default()).map(drop)?))?;
-        println!("{count:10}  {cycle:14.1?}  {read:13.1?}  {check:6.1?}");
+        println!("{count:10}  {begin:8.1?}  {seal:8.1?}  {read:13.1?}  {check:8.1?}");
     }
     Ok(())
 }
