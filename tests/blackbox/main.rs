@@ -2,6 +2,8 @@
 //! They are one program, because linking is slow. `scripts/test` sets up what they need.
 
 mod agents;
+mod auditing;
 mod offline;
 mod policy;
+mod recording;
 mod world;
