@@ -15,6 +15,7 @@ mod tree;
 
 use std::ffi::OsStr;
 
+pub use git::is_config as is_git_config;
 pub use pointer::{check_git_pointer, check_git_symlink, check_work_tree, may_arrive_unread};
 
 use crate::text::printable;

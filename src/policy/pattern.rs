@@ -220,6 +220,9 @@ pub fn alternatives(glob: &str) -> Result<Vec<String>, String> {
     if glob.contains(" - ") && !glob.contains("\\ ") {
         return Err("this looks like two entries; indent them alike, or write `\\ ` for a space before a dash".into());
     }
+    if !glob.contains(['{', '}']) {
+        return Ok(vec![glob.to_owned()]);
+    }
     let mut done = Vec::new();
     let mut pending = vec![glob.to_owned()];
     while let Some(glob) = pending.pop() {

@@ -94,6 +94,10 @@ pub fn plan(spec: &mut Spec, vars: &Vars, users: Repository) -> Option<Settings>
 
 impl Settings {
     pub fn write(&self, policy: &Policy) -> io::Result<()> {
+        // Under a policy that opens the whole cache folder, an agent could have made it.
+        if let Some(link) = self.folder.ancestors().find(|part| part.is_symlink()) {
+            return Err(io::Error::other(format!("{} is a symlink", link.display())));
+        }
         // A repository can name any file as its ignore list.
         let readable = |file: &PathBuf| policy.judge(file, Kind::File).access >= Access::Read;
         let followed_by = |ours: &str, users: &[PathBuf]| {

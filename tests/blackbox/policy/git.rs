@@ -100,3 +100,22 @@ fn checked_settings_cannot_be_changed_through_a_file_that_is_still_open() {
     ];
     refused(&repository(), &[], &attempts);
 }
+
+#[test]
+fn a_repository_can_be_copied_unless_its_settings_hold_a_command() {
+    let world = repository();
+    world
+        .outside("git clone -q . a; git clone -q . b; git -C b config core.pager x")
+        .ok();
+    let copy =
+        "set -e; cp -r a copy; mkdir t; tar c a | tar xC t; mkdir -p new/.git; : >new/.git/config
+        for f in copy t/a; do git -C $f config branch.main.remote; done";
+    assert_eq!(world.inside(copy).ok(), "origin\norigin\n");
+    let attempts = [
+        "rm -rf c; cp -r b c; git -C c config core.pager",
+        "git init -q d; cd d; rm .git/config; { printf '[user]\\nname=x\\n['; printf 'core]\\npager=x\\n'; } >.git/config; git config core.pager",
+        "git init -q e; cd e; rm .git/config; exec 3>.git/config; printf '[user]\\n#[core]pager=x' >&3
+        python3 -c 'import os; os.pwrite(3, b\" \", 7)'; git config core.pager",
+    ];
+    refused(&world, &[], &attempts);
+}

@@ -223,3 +223,18 @@ fn only_the_keys_that_a_rule_leaves_free_can_change_in_each_format() {
         );
     }
 }
+
+#[test]
+#[ignore = "not yet enforced"]
+fn a_rule_can_choose_the_error_of_its_refusals() {
+    let world = World::new();
+    world.write("hidden", "");
+    let rules = "filesystem: {deny: [{path: hidden, errno: EACCES}], protect: [{path: fixed, errno: EROFS}]}";
+    let flags = with_rules(&world, rules);
+    let script = "cat hidden 2>&1; touch fixed 2>&1; true";
+    assert_eq!(
+        world.inside_with(&flags, script).ok(),
+        "cat: hidden: Permission denied\ntouch: cannot touch 'fixed': Read-only file system\n"
+    );
+    assert_eq!(world.outside(script).ok(), "");
+}

@@ -243,3 +243,14 @@ fn a_repository_cannot_have_a_secret_copied_as_its_ignore_list() {
         "{inside}"
     );
 }
+
+#[test]
+fn the_settings_for_git_are_not_written_through_a_symlink() {
+    let world = World::new();
+    world.write("~/.ssh/config", "mine");
+    let flags = ["--allow-write", "~/.cache/**"];
+    let plant = "f=$(echo ~/.cache/aixgate/git/*); rm -r $f; ln -s ~/.ssh $f";
+    world.inside_with(&flags, plant).ok();
+    super::warns(world.inside_with(&flags, "true"), "is a symlink");
+    assert_eq!(world.outside("cat ~/.cache/aixgate/git/*/*").ok(), "mine");
+}

@@ -13,12 +13,13 @@ use super::View;
 use super::host::if_present;
 use super::open::Handle;
 use crate::gate::{HostPath, Request, Revision, Writable};
+use crate::guard::is_git_config;
 use crate::policy::{Access, Kind};
 
 /// Far above any real configuration file.
 const LARGEST_CHECKED: u64 = 64 << 20;
-/// A file that is checked at each write holds one path.
-const LARGEST_POINTER: usize = 8192;
+/// A file that is checked at each write holds one path, or a new repository's settings.
+const LARGEST_IN_PLACE: usize = 64 << 10;
 
 /// The content of a checked file, or of what is to replace one.
 pub struct Content(Option<Vec<u8>>);
@@ -73,8 +74,10 @@ impl View {
         empties: bool,
     ) -> io::Result<(Writable<'a>, bool)> {
         let path = request.path;
+        // libgit2, `cp` and `tar` make a repository's settings under their final name.
+        let starts_settings = || !request.existed && path.file_name().is_some_and(is_git_config);
         if self.gate.access(path, request.kind) != Access::Checked
-            || !self.gate.checked_in_place(path)
+            || !(starts_settings() || self.gate.checked_in_place(path))
         {
             return Ok((self.gate.write(request)?, false));
         }
@@ -98,7 +101,7 @@ impl View {
         let start = offset.map_or(old.len(), |offset| offset as usize);
         let end = start
             .checked_add(data.len())
-            .filter(|end| *end <= LARGEST_POINTER)
+            .filter(|end| *end <= LARGEST_IN_PLACE)
             .ok_or(Errno::EFBIG)?;
         let mut new = old.clone();
         new.resize(end.max(old.len()), 0);
