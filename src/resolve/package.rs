@@ -23,24 +23,27 @@ struct Finder<'a> {
     programs: BTreeSet<PathBuf>,
     /// To read only. A venv's other tools are no part of the command.
     libraries: BTreeSet<PathBuf>,
+    /// To run only. Whoever can edit a script could as well put a binary in its place.
+    interpreters: BTreeSet<PathBuf>,
     links: BTreeSet<PathBuf>,
     /// Once an agent could have had a hand in the trail, the folder that it must stay in.
     bound: Option<PathBuf>,
 }
 
 pub fn grant(spec: &mut Spec, program: &Path, vars: &Vars, disk: &Disk, reach: &Reach) {
-    let (programs, libraries, links) = Default::default();
+    let (programs, libraries, interpreters, links) = Default::default();
     let mut finder = Finder {
         vars,
         disk,
         reach,
         programs,
         libraries,
+        interpreters,
         links,
         bound: None,
     };
     finder.program(program, MAX_INTERPRETERS);
-    for path in &finder.programs {
+    for path in finder.programs.union(&finder.interpreters) {
         spec.exec.allow_always(path, SOURCE);
     }
     // The policy's own rules say what may be read in the project.
@@ -76,6 +79,8 @@ impl Finder<'_> {
             self.python_beside(path);
         }
         for interpreter in self.interpreters(&real) {
+            let end = self.disk.follow(&interpreter).end;
+            self.interpreters.extend(end.is_file().then_some(end));
             self.program(&interpreter, interpreters_left.checked_sub(1)?);
         }
         Some(())
