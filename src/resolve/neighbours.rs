@@ -1,9 +1,11 @@
-//! Hiding what an agent has kept about other projects, where no glob can tell it from this one's.
+//! Hiding what an agent keeps for other projects and other sessions, where no glob can tell it
+//! from this one's. It goes by what is there at the start.
 //!
 //! These rules only deny, so a record that an agent has forged can open nothing that is not its own.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,79 +13,157 @@ use super::git::settings;
 use super::{Place, real_path};
 use crate::policy::{Entry, Layer, List, PathRule, Pattern, Problem, Spec};
 
+/// The length of the id with which Claude Code starts the names of a session's files.
+const SESSION_ID: usize = 36;
+/// Codex names the working folder within so many bytes of a transcript's start.
+const TRANSCRIPT_HEAD: u64 = 8192;
+
+/// A glob that names the rule, and the paths that it really covers.
+type Hidden = (&'static str, Vec<PathBuf>);
+
+struct Neighbours<'a> {
+    home: &'a Path,
+    place: &'a Place,
+    /// The folders under which an agent may file this project.
+    here: Vec<PathBuf>,
+}
+
 /// `origin` is that of a file in force.
 pub fn hide(spec: &mut Spec, origin: &str, place: &Place) -> Result<(), Problem> {
     let vars = &place.vars;
     let Some(home) = &vars.home else {
         return Ok(());
     };
-    let cwd = std::env::current_dir().unwrap_or_default();
-    let is_here = |folder: &Path| {
-        folder == cwd
-            || Some(folder) == vars.project.as_deref()
-            || Some(folder) == place.repository.as_deref()
-    };
-    let (glob, others): (_, Vec<_>) = match origin {
-        "builtin:claude-code" => {
-            let transcripts = home
-                .join(".claude/projects")
-                .join(vars.cwd_slug.clone().unwrap_or_default());
-            let is_ours = |session: &PathBuf| {
-                transcripts
-                    .join(session.file_name().unwrap_or_default())
-                    .with_extension("jsonl")
-                    .exists()
-            };
-            (
-                "~/.claude/file-history/*",
-                entries(&home.join(".claude/file-history"))
-                    .filter(|session| !is_ours(session))
-                    .collect(),
-            )
-        }
-        "builtin:gemini" => {
-            let is_ours = |folder: &PathBuf| {
-                let root = crate::yaml::read(&folder.join(".project_root")).unwrap_or_default();
-                folder.ends_with("tmp/bin")
-                    || is_here(OsStr::from_bytes(root.trim_ascii_end()).as_ref())
-            };
-            let folders =
-                entries(&home.join(".gemini/tmp")).chain(entries(&home.join(".gemini/history")));
-            (
-                "~/.gemini/{tmp,history}/*",
-                folders
-                    .filter(|folder| folder.is_dir() && !is_ours(folder))
-                    .collect(),
-            )
-        }
-        "builtin:opencode" => {
-            let is_foreign = |folder: &PathBuf| {
-                settings(&folder.join("config"))
-                    .iter()
-                    .any(|(key, tree)| key == "core.worktree" && !is_here(tree))
-            };
-            let folders = entries(&home.join(".local/share/opencode/snapshot"))
-                .flat_map(|repository| entries(&repository));
-            (
-                "~/.local/share/opencode/snapshot/*/*",
-                folders.filter(is_foreign).collect(),
-            )
-        }
+    let here = [
+        std::env::current_dir().ok(),
+        vars.project.clone(),
+        place.repository.clone(),
+    ];
+    let here = here.into_iter().flatten().collect();
+    let neighbours = Neighbours { home, place, here };
+    let hidden = match origin {
+        "builtin:claude-code" => neighbours.of_claude_code(),
+        "builtin:codex" => neighbours.of_codex(),
+        "builtin:gemini" => neighbours.of_gemini(),
+        "builtin:opencode" => neighbours.of_opencode(),
         _ => return Ok(()),
     };
-    let mut rule = PathRule::parse(
-        List::Deny,
-        Layer::Always,
-        &Entry::glob(glob),
-        &format!("{origin} (other projects)"),
-        vars,
-    )?;
-    rule.patterns = others
-        .iter()
-        .map(|path| Pattern::literal(path, true))
-        .collect();
-    spec.add_path(rule);
+    let source = format!("{origin} (other sessions)");
+    for (glob, paths) in hidden {
+        let mut rule =
+            PathRule::parse(List::Deny, Layer::Always, &Entry::glob(glob), &source, vars)?;
+        rule.patterns = (paths.iter().map(|path| Pattern::literal(path, true))).collect();
+        spec.add_path(rule);
+    }
     Ok(())
+}
+
+impl Neighbours<'_> {
+    fn of_claude_code(&self) -> Vec<Hidden> {
+        let slug = self.place.vars.cwd_slug.clone().unwrap_or_default();
+        let transcripts = self.home.join(".claude/projects").join(slug);
+        let is_foreign = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let id = name.get(..SESSION_ID).unwrap_or(&name);
+            !transcripts.join(format!("{id}.jsonl")).exists()
+        };
+        let by_session = self.within(
+            ".claude",
+            &["file-history", "debug", "todos", "tasks", "session-env"],
+        );
+        vec![
+            (
+                "~/.claude/{file-history,debug,todos,tasks,session-env}/*",
+                by_session.filter(is_foreign).collect(),
+            ),
+            // A session that runs outside the sandbox executes these.
+            (
+                "~/.claude/{shell-snapshots,rm-guard}/*",
+                self.within(".claude", &["shell-snapshots", "rm-guard"])
+                    .collect(),
+            ),
+        ]
+    }
+
+    fn of_codex(&self) -> Vec<Hidden> {
+        let marks: Vec<_> = (self.here.iter())
+            .filter_map(|folder| Some(format!("\"cwd\":{}", serde_json::to_string(folder).ok()?)))
+            .collect();
+        let is_foreign = |transcript: &PathBuf| {
+            let mut head = Vec::new();
+            // One that cannot be read stays hidden.
+            let _ = File::open(transcript)
+                .and_then(|file| file.take(TRANSCRIPT_HEAD).read_to_end(&mut head));
+            let first = memchr::memmem::find(&head, b"\"cwd\":").map(|at| &head[at..]);
+            !first.is_some_and(|first| marks.iter().any(|mark| first.starts_with(mark.as_bytes())))
+        };
+        let by_date = (self.within(".codex", &["sessions"]))
+            .flat_map(|year| entries(&year))
+            .flat_map(|month| entries(&month))
+            .flat_map(|day| entries(&day));
+        let transcripts = by_date.chain(self.within(".codex", &["archived_sessions"]));
+        vec![
+            (
+                "~/.codex/{sessions,archived_sessions}/**",
+                transcripts
+                    .filter(|path| path.is_file())
+                    .filter(is_foreign)
+                    .collect(),
+            ),
+            // These hold another session's whole environment, and it runs them before each command.
+            (
+                "~/.codex/shell_snapshots/*",
+                self.within(".codex", &["shell_snapshots"]).collect(),
+            ),
+        ]
+    }
+
+    fn of_gemini(&self) -> Vec<Hidden> {
+        let is_foreign = |folder: &PathBuf| {
+            let root = crate::yaml::read(&folder.join(".project_root")).unwrap_or_default();
+            let root = Path::new(OsStr::from_bytes(root.trim_ascii_end()));
+            folder.is_dir() && !folder.ends_with("tmp/bin") && !self.is_here(root)
+        };
+        let folders = self.within(".gemini", &["tmp", "history"]);
+        vec![(
+            "~/.gemini/{tmp,history}/*",
+            folders.filter(is_foreign).collect(),
+        )]
+    }
+
+    fn of_opencode(&self) -> Vec<Hidden> {
+        let is_foreign = |folder: &PathBuf| {
+            settings(&folder.join("config"))
+                .iter()
+                .any(|(key, tree)| key == "core.worktree" && !self.is_here(tree))
+        };
+        let state = ".local/share/opencode";
+        let snapshots = self
+            .within(state, &["snapshot"])
+            .flat_map(|repository| entries(&repository));
+        vec![
+            (
+                "~/.local/share/opencode/snapshot/*/*",
+                snapshots.filter(is_foreign).collect(),
+            ),
+            (
+                "~/.local/share/opencode/tool-output/*",
+                self.within(state, &["tool-output"]).collect(),
+            ),
+        ]
+    }
+
+    fn is_here(&self, folder: &Path) -> bool {
+        self.here.iter().any(|here| here == folder)
+    }
+
+    /// What is in each of `folders`, below `state` in the home folder.
+    fn within(&self, state: &str, folders: &[&str]) -> impl Iterator<Item = PathBuf> {
+        let state = self.home.join(state);
+        folders
+            .iter()
+            .flat_map(move |folder| entries(&state.join(folder)))
+    }
 }
 
 /// Canonical, and without symlinks, which could turn a denial on something else.
