@@ -5,9 +5,10 @@ extends: defaults/generic
 filesystem:
   allow_read:
     - ~/.local/share/claude/versions/**
+    - /opt/claude-code/**
 
   allow_write:
-    - {path: ~/.claude/**, except: [~/.claude/projects/*]}
+    - {path: ~/.claude/**, except: ['~/.claude/{projects,ide}/*']}
     - ~/.claude/projects/${CWD_SLUG}/**
     - ~/.claude/projects/${CWD_SLUG}--claude-worktrees-*/**
     - ~/.claude.json
@@ -22,6 +23,7 @@ filesystem:
     - {path: ~/.claude/plugins/*, except: [~/.claude/plugins/store]}
 
 exec:
+  default: allow
   allow:
     - ~/.claude/rm-guard/*/rm
 

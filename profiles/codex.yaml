@@ -4,7 +4,7 @@ extends: defaults/generic
 
 filesystem:
   allow_write:
-    - {path: ~/.codex/**, except: [~/.codex/*.sqlite*, ~/.codex/aixgate/*]}
+    - {path: ~/.codex/**, except: [~/.codex/*.sqlite*, ~/.codex/memories/*, ~/.codex/aixgate/*]}
     - ~/.codex/aixgate/${CWD_SLUG}/**
 
   direct:

@@ -13,6 +13,7 @@ filesystem:
     - ~/.{cursor,config/cursor}/{mcp.json,hooks.json,hooks,extensions,commands,rules,skills,plugins,argv.json}
 
 exec:
+  default: allow
   allow:
     - ~/.local/share/cursor-agent/**
 

@@ -7,18 +7,13 @@ filesystem:
     - path: '**/.env'
       kind: file
       except:
-        - '**/{node_modules,site-packages}/*/**'
-        - ${PROJECT}/**/vendor/*/*/**
-        - ${PROJECT_CACHE}/**
-        - ${SESSION_TMP}/**
+        - &packages '{**/{node_modules,site-packages}/*,${PROJECT}/**/vendor/*/*,${PROJECT_CACHE},${SESSION_TMP}}/**'
+    - {path: '**/{.env~,#.env*#}', kind: file, except: [*packages]}
     - path: '**/.env.*'
       kind: file
       except:
         - '**/.env.{example,sample,template,dist,defaults,schema}'
         - '**/.env.*.{example,sample,template,dist}'
-        - '**/{node_modules,site-packages}/*/**'
-        - ${PROJECT}/**/vendor/*/*/**
-        - ${PROJECT_CACHE}/**
-        - ${SESSION_TMP}/**
+        - *packages
     - ~/.{aws,azure,kube,config/gcloud}/**
     - '**/.aws/credentials'

@@ -7,46 +7,56 @@ filesystem:
     - /usr
     - /{bin,sbin,lib,lib32,lib64,libx32}
     - /sys
-    - /nix/store
+    - /{nix,gnu}/store
 
   allow_read:
     # Without the system's login script, a login shell keeps the PATH that it is given.
     - {path: /etc/**, except: ['/etc/{profile,zprofile,zsh/zprofile}']}
-    - /run/{systemd/resolve/*.conf,current-system/sw/**}
-    - /var/{cache/fontconfig,lib/dpkg,lib/ca-certificates}/**
+    # Named in full, so that the grant follows it to wherever this system keeps the file.
+    - /etc/resolv.conf
+    - /run/{current-system/sw,opengl-driver}/**
+    - /var/{cache/fontconfig,lib/{dpkg,rpm,pacman/local,ca-certificates,sss/mc}}/**
+    - /.dockerenv
     - ~/.gitconfig
     - ~/.config/git/{config,ignore,attributes}
-    - ~/.{terminfo,inputrc,editorconfig,tool-versions}
+    - ~/.{terminfo,inputrc,editorconfig,tool-versions,nvmrc,python-version}
     # Certificates
     - ${env:SSL_CERT_FILE}
     - ${env:SSL_CERT_DIR}
+    - ${env:NIX_SSL_CERT_FILE}
     - ${env:NODE_EXTRA_CA_CERTS}
     - ${env:REQUESTS_CA_BUNDLE}
     - ${env:CURL_CA_BUNDLE}
+    - ${env:AWS_CA_BUNDLE}
     - ${env:GIT_SSL_CAINFO}
     - ${env:CARGO_HTTP_CAINFO}
     - ${env:PIP_CERT}
-    # Toolchains
-    - ~/.cargo/{bin,config.toml}
-    - ${env:CARGO_HOME}/{bin,config.toml}
-    - ~/.{rustup,nvm,volta,fnm,pyenv,rbenv,asdf,sdkman/candidates,bun/bin,deno/bin}/**
-    - ~/.local/share/{uv/python,uv/tools,mise,fnm,pipx/venvs,pnpm,virtualenvs}/**
-    - ~/.local/{lib/python*,lib/node_modules,pipx/venvs}/**
-    - ~/.local/bin/{uv,uvx,mise,python*,pip*,poetry,pytest,ruff,mypy,black,node,npm,npx,pnpm,yarn,rg}
-    - ~/.config/mise/config.toml
-    - ~/.npm-global/{bin,lib}/**
-    - ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}/**
+    # Rust
+    - '{~/.cargo,${env:CARGO_HOME}}/{bin,config.toml}'
+    - '{~/.rustup,${env:RUSTUP_HOME}}/**'
+    # JavaScript
+    - ~/.{nvm,volta,fnm,nodenv,bun/bin,deno/bin,yarn/bin,npm-global/{bin,lib}}/**
+    - ~/.local/{lib/node_modules,share/{fnm,nvm,pnpm}}/**
+    - '{${env:NVM_DIR},${env:VOLTA_HOME},${env:FNM_MULTISHELL_PATH}}/**'
     - ~/.cache/{ms-playwright,puppeteer}/**
-    - '{/opt/homebrew,/home/linuxbrew/.linuxbrew}/{bin,sbin,lib,include,share,opt,Cellar,etc/ca-certificates,etc/openssl@3}/**'
-    - /opt/{conda,rh,java,maven,gradle,google/chrome,hostedtoolcache}/**
-    - ~/.nix-profile/**
-    - ${env:RUSTUP_HOME}/**
-    - ${env:NVM_DIR}/**
-    - ${env:PYENV_ROOT}/**
-    - ${env:GOROOT}/**
-    - ${env:JAVA_HOME}/**
+    # Python
+    - ~/{.pyenv,.virtualenvs,.conda/envs,.pixi/{bin,envs},miniconda3,miniforge3,anaconda3,micromamba}/**
+    - ~/.local/{lib/python*,pipx/venvs,share/{uv/python,uv/tools,pipx/venvs,pypoetry/venv,virtualenvs}}/**
+    - '{${env:PYENV_ROOT},${env:CONDA_PREFIX}}/**'
     - ${env:VIRTUAL_ENV}/{bin,lib,lib64,include,pyvenv.cfg}
-    - ${env:CONDA_PREFIX}/**
+    # Go, the JVM and Ruby
+    - ~/{go/bin,sdk,.goenv,.config/go/env}
+    - ~/.{sdkman/candidates,jdks,jenv,rbenv,rubies,gem/ruby,local/share/gem/ruby}/**
+    - '{${env:GOROOT},${env:JAVA_HOME}}/**'
+    # Managers of many tools
+    - ~/.{asdf,local/share/mise,local/state/mise,config/mise/config.toml}
+    - '{${env:ASDF_DATA_DIR},${env:MISE_DATA_DIR}}/**'
+    - '{~/.nix-profile,~/.local/state/nix/profile,/nix/var/nix/profiles/default,~/.guix-profile}/**'
+    - '{/opt/homebrew,/home/linuxbrew/.linuxbrew}/{bin,sbin,lib,include,share,opt,Cellar,etc/ca-certificates,etc/openssl@3}/**'
+    - /opt/{conda,rh,java,maven,gradle,cuda,rocm,google/chrome,hostedtoolcache}/**
+    # A link shows only what another rule allows. The user's own scripts may hold tokens.
+    - {path: ~/.local/bin/*, kind: symlink}
+    - ~/.local/bin/{uv,uvx,mise,python*,pip*,poetry,pytest,ruff,mypy,black,pre-commit,node,npm,npx,pnpm,yarn,rg,fd,jq,just}
 
   allow_write:
     - ${PROJECT}/**
@@ -85,14 +95,20 @@ filesystem:
     - {path: '**/.git', check: git_pointer}
     - {path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/commondir', check: git_pointer}
     # git tests for symlinks with one named tXXXXXX.
-    - {path: '**/.git/{modules,worktrees}/**', kind: symlink, except: ['**/.git/modules/*/**/t??????']}
+    - {path: '**/.git/{modules,worktrees}/**', kind: symlink, except: ['**/.git/{modules,worktrees}/*/**/t??????']}
+    # git takes any folder that has this file for a repository, and would run what its settings name.
+    - path: '**/HEAD'
+      kind: file
+      except:
+        # What packages ship is neither the project's secret nor its settings.
+        - &packages '{**/{node_modules,site-packages}/*,${PROJECT}/**/vendor/*/*,${PROJECT_CACHE},${SESSION_TMP}}/**'
+        - '**/{.git,?*.git}/**/HEAD'
+        - ${PROJECT}/**/{test,tests,testdata,fixtures}/*/*/**
+        - ~/.local/share/opencode/snapshot/*/*/HEAD
     # Agents, editors and shells run these when they next start.
     - path: '**/.claude/settings.json'
       except: &elsewhere
-        - '**/{node_modules,site-packages}/*/**'
-        - ${PROJECT}/**/vendor/*/*/**
-        - ${PROJECT_CACHE}/**
-        - ${SESSION_TMP}/**
+        - *packages
         # These have rules of their own, below and in each agent's profile.
         - ~/.{claude/settings.json,codex/config.toml,gemini/settings.json}
     - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere}
@@ -111,16 +127,14 @@ filesystem:
     - ~/.ssh/{config,rc,authorized_keys}
 
   redact:
-    - {path: '**/.env', kind: file, except: *elsewhere}
+    - {path: '**/.env', kind: file, except: [*packages]}
+    - {path: '**/{.env~,#.env*#}', kind: file, except: [*packages]}
     - path: '**/.env.*'
       kind: file
       except:
         - '**/.env.{example,sample,template,dist,defaults,schema}'
         - '**/.env.*.{example,sample,template,dist}'
-        - '**/{node_modules,site-packages}/*/**'
-        - ${PROJECT}/**/vendor/*/*/**
-        - ${PROJECT_CACHE}/**
-        - ${SESSION_TMP}/**
+        - *packages
     # Nothing grants these. The rules are here for the day that something does.
     - '**/.aws/{credentials,sso/cache,cli/cache}'
     - '**/.config/{gcloud,gh/hosts.yml,git/credentials}'
@@ -134,11 +148,11 @@ filesystem:
     - path: '**/{id_rsa,id_dsa,id_ecdsa,id_ecdsa_sk,id_ed25519,id_ed25519_sk,*.ppk,*.p12,*.pfx,*.key,key.pem,*[-_.]key.pem,privkey.pem,private.pem}'
       kind: file
       except:
-        - '**/{node_modules,site-packages}/*/**'
+        - *packages
         - ${PROJECT}/**/{vendor,test,tests,testdata,fixtures}/**
-        - ${PROJECT_CACHE}/**
-        - ${SESSION_TMP}/**
         - /usr/{lib,share}/**
+        # Claude Code makes one for each session.
+        - ~/.claude/sessions/*.key
     - /etc/{shadow,shadow-,gshadow,gshadow-,ssl/private,ssh/ssh_host_*_key}
 
 exec:
@@ -160,11 +174,17 @@ env:
     - '{PATH,HOME,USER,LOGNAME,SHELL,PWD,TZ,LANG,LANGUAGE,LC_*,CI,EDITOR,VISUAL,PAGER}'
     - '{TERM,TERM_PROGRAM,TERM_PROGRAM_VERSION,TERMINFO,COLORTERM,COLUMNS,LINES,NO_COLOR,FORCE_COLOR}'
     - '{HTTP_PROXY,HTTPS_PROXY,ALL_PROXY,NO_PROXY,http_proxy,https_proxy,all_proxy,no_proxy}'
-    - '{SSL_CERT_FILE,SSL_CERT_DIR,NODE_EXTRA_CA_CERTS,REQUESTS_CA_BUNDLE,CURL_CA_BUNDLE,GIT_SSL_CAINFO,CARGO_HTTP_CAINFO,PIP_CERT}'
+    - '{SSL_CERT_FILE,SSL_CERT_DIR,NIX_SSL_CERT_FILE,NODE_EXTRA_CA_CERTS,{REQUESTS,CURL,AWS}_CA_BUNDLE,GIT_SSL_CAINFO,CARGO_HTTP_CAINFO,PIP_CERT}'
     - GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL,DATE}
-    - '{CC,CXX,CFLAGS,CXXFLAGS,CPPFLAGS,LDFLAGS,MAKEFLAGS,PKG_CONFIG_PATH,RUSTFLAGS,RUST_BACKTRACE,RUST_LOG,NODE_ENV}'
-    - '{RUSTUP_HOME,RUSTUP_TOOLCHAIN,NVM_DIR,NVM_BIN,VOLTA_HOME,PYENV_ROOT,PYENV_VERSION,VIRTUAL_ENV,CONDA_PREFIX,GOROOT,JAVA_HOME,HOMEBREW_PREFIX}'
-    - '{GOPROXY,GOPRIVATE,GOFLAGS,GOTOOLCHAIN,PIP_INDEX_URL,UV_DEFAULT_INDEX,npm_config_registry,NPM_CONFIG_REGISTRY}'
+    - '{CC,CXX,AR,CFLAGS,CXXFLAGS,CPPFLAGS,LDFLAGS,MAKEFLAGS,CPATH,LIBRARY_PATH,LD_LIBRARY_PATH,PKG_CONFIG_PATH,SOURCE_DATE_EPOCH}'
+    - CMAKE_{PREFIX_PATH,INCLUDE_PATH,LIBRARY_PATH,GENERATOR,BUILD_PARALLEL_LEVEL}
+    - '{RUSTUP_HOME,RUSTUP_TOOLCHAIN,RUSTFLAGS,RUST_BACKTRACE,RUST_LOG,CARGO_BUILD_JOBS,CARGO_INCREMENTAL}'
+    - '{NVM_DIR,NVM_BIN,VOLTA_HOME,FNM_DIR,NODE_ENV,NODE_OPTIONS,NODE_PATH,npm_config_registry,NPM_CONFIG_REGISTRY}'
+    - '{PYENV_ROOT,PYENV_VERSION,VIRTUAL_ENV,CONDA_PREFIX,PYTHONPATH,PIP_INDEX_URL,UV_DEFAULT_INDEX,UV_PYTHON}'
+    - '{GOROOT,GOPROXY,GONOPROXY,GOPRIVATE,GOSUMDB,GONOSUMDB,GOFLAGS,GOTOOLCHAIN,GOOS,GOARCH,CGO_*}'
+    - '{JAVA_HOME,RBENV_VERSION,ASDF_DIR,ASDF_DATA_DIR,MISE_DATA_DIR,HOMEBREW_PREFIX}'
+    # Nix's compilers and libraries find everything through these. NIX_CONFIG can hold tokens.
+    - '{NIX_{CC,BINTOOLS,CFLAGS,LDFLAGS,PKG_CONFIG,HARDENING,LD,STORE}*,IN_NIX_SHELL,LOCALE_ARCHIVE*,TZDIR,TERMINFO_DIRS}'
   # Each project has caches of its own, so that none can poison what another will run.
   inject:
     XDG_CACHE_HOME: ${PROJECT_CACHE}
@@ -173,7 +193,9 @@ env:
     PNPM_HOME: ${PROJECT_CACHE}/pnpm-home
     YARN_GLOBAL_FOLDER: ${PROJECT_CACHE}/yarn-berry
     BUN_INSTALL_CACHE_DIR: ${PROJECT_CACHE}/bun
+    UV_TOOL_DIR: ${PROJECT_CACHE}/uv-tools
     GOPATH: ${PROJECT_CACHE}/go
     GRADLE_USER_HOME: ${PROJECT_CACHE}/gradle
     MAVEN_OPTS: -Dmaven.repo.local=${PROJECT_CACHE}/maven
+    CHROME_CONFIG_HOME: ${PROJECT_CACHE}/chrome
     PLAYWRIGHT_BROWSERS_PATH: ${HOME}/.cache/ms-playwright

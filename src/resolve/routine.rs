@@ -4,59 +4,89 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use aixgate_ledger::{Event, Op};
+use globset::{Glob, GlobSet};
 
-/// Programs, by the start of their names, and how the paths end that they ask for unbidden.
-/// Most of these files stay hidden because people keep tokens in them.
-const HABITS: &[(&[&str], &[&str])] = &[
-    (
-        &["bash", "dash", "zsh"],
-        &[
-            "etc/profile",
-            "zprofile",
-            ".profile",
-            ".bash_profile",
-            ".bash_login",
-            ".bash_logout",
-            ".bashrc",
-            ".zshenv",
-            ".zprofile",
-            ".zshrc",
-            ".zlogin",
-        ],
+/// What a program asks for unbidden, and does without.
+struct Habit {
+    /// How their names start.
+    programs: &'static [&'static str],
+    writes: bool,
+    paths: &'static str,
+}
+
+const ANY: &[&str] = &[""];
+
+const HABITS: &[Habit] = &[
+    // These stay hidden because people keep tokens in them.
+    reads(
+        &["bash", "dash", "zsh", "claude", "codex"],
+        "**/{profile,zprofile,.profile,.bashrc,.bash_profile,.bash_login,.bash_logout,.zshrc,.zshenv,.zprofile,.zlogin}",
     ),
-    (&["claude", "codex"], &[".bashrc", ".zshrc"]),
-    (&["node", "bun", "opencode", "pnpm"], &[".npmrc", ".yarnrc"]),
-    (&["python"], &["pip/pip.conf", ".pip/pip.conf"]),
+    reads(&["node", "bun", "opencode", "pnpm"], "**/.{npmrc,yarnrc}"),
+    reads(&["python"], "**/pip.conf"),
+    // The JVM publishes its counters there. The session's own folder takes the place of the host's.
+    reads(&["java", "jar"], "/tmp/hsperfdata_*"),
     // The C library tries these services before it falls back on files and DNS.
-    (
-        &[""],
-        &[
-            "run/nscd/socket",
-            "run/systemd/userdb",
-            "run/systemd/resolve/io.systemd.Resolve",
-        ],
+    reads(
+        ANY,
+        "**/run/{nscd,systemd/userdb,systemd/resolve/io.systemd}*",
     ),
+    writes(ANY, "**/{var/cache/fontconfig,.cache/dconf}"),
+    writes(&["node"], "**/.yarn"),
 ];
 
-/// Any other program that asks for one of these files, or a rule that names it, is worth a line.
+const fn reads(programs: &'static [&'static str], paths: &'static str) -> Habit {
+    Habit {
+        programs,
+        writes: false,
+        paths,
+    }
+}
+
+const fn writes(programs: &'static [&'static str], paths: &'static str) -> Habit {
+    Habit {
+        programs,
+        writes: true,
+        paths,
+    }
+}
+
+static PATHS: LazyLock<GlobSet> = LazyLock::new(|| {
+    let globs = HABITS
+        .iter()
+        .map(|habit| Glob::new(habit.paths).expect("a habit's glob"));
+    GlobSet::new(globs).expect("the habits' globs")
+});
+
+/// Another program that asks for one of these files, or a rule that names it, is worth a line.
 pub fn is_routine(refusal: &Event) -> bool {
+    if refusal.op == Op::Syscall {
+        // Node tries it at each start, and then uses threads.
+        return refusal.detail == "io_uring_setup";
+    }
     let [exe, path] = [refusal.exe, refusal.path].map(|it| Path::new(OsStr::from_bytes(it)));
-    // Claude Code's own installer names its binary for the version.
     let name = match exe.parent() {
+        // Claude Code's own installer names its binary for the version.
         Some(folder) if folder.ends_with("claude/versions") => b"claude",
         _ => exe.file_name().unwrap_or_default().as_bytes(),
     };
-    let is_one_of = |programs: &[&str]| programs.iter().any(|it| name.starts_with(it.as_bytes()));
-    match refusal.op {
-        // Node tries it at each start, and then uses threads.
-        Op::Syscall => refusal.detail == "io_uring_setup",
-        Op::Read | Op::Stat | Op::List | Op::Connect if refusal.rule == "default:deny" => {
-            HABITS.iter().any(|(programs, ends)| {
-                is_one_of(programs) && ends.iter().any(|end| path.ends_with(end))
-            })
-        }
-        _ => false,
-    }
+    let only_looks = matches!(refusal.op, Op::Read | Op::Stat | Op::List | Op::Connect);
+    let is_habit = |habit: &Habit| {
+        (only_looks || habit.writes)
+            && (habit.programs.iter()).any(|it| name.starts_with(it.as_bytes()))
+    };
+    refusal.rule == "default:deny"
+        && (PATHS
+            .matches(path)
+            .iter()
+            .any(|index| is_habit(&HABITS[*index]))
+            || only_looks && is_on_path(path))
+}
+
+/// Programs that look for others go through every folder on PATH, hidden or not.
+fn is_on_path(folder: &Path) -> bool {
+    std::env::var_os("PATH").is_some_and(|all| std::env::split_paths(&all).any(|it| it == folder))
 }
