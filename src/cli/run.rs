@@ -67,6 +67,7 @@ impl Args {
                 if !quiet {
                     say(&summary(&ended));
                 }
+                crate::sandbox::end_if_interrupted();
                 ExitCode::from(ended.status)
             }
             Err(error) => {

@@ -234,7 +234,8 @@ impl Gate {
             write: rule,
             ..
         } = self.judge(request.path, request.kind);
-        let objection = Objection::new(rule, Errno::EACCES);
+        let errno = rule.errno().filter(|errno| *errno != libc::ENOENT);
+        let objection = Objection::new(rule, errno.map_or(Errno::EACCES, Errno::from_raw));
         match (access, request.revision) {
             (Access::Write, _) | (Access::Checked, Revision::Unchanged) => Ok(rule),
             (Access::Checked, Revision::Whole { old, new }) => {

@@ -70,6 +70,7 @@ impl Tally {
     /// Asking after a file that is not there, or whether one is writable, is no attempt on it.
     pub(super) fn counts(event: &Event) -> bool {
         match (event.decision, event.op) {
+            (Decision::Deny, _) if crate::resolve::is_routine(event) => false,
             (Decision::Deny, Op::Write) => true,
             (Decision::Deny, Op::Stat) if !event.detail.is_empty() => false,
             (Decision::Deny, _) => event.existed != Some(false),

@@ -13,7 +13,7 @@ use aixgate_ledger::Layer;
 use anyhow::Result;
 
 #[cfg(target_os = "linux")]
-pub use linux::{LinuxSandbox as Native, enter_if_inside};
+pub use linux::{LinuxSandbox as Native, end_if_interrupted, enter_if_inside};
 
 use crate::gate::{Gate, HostPath};
 use crate::policy::{Direct, ExecNames};
@@ -27,8 +27,8 @@ pub struct Job {
     /// The session's own folder, which the command sees as `/tmp`.
     pub scratch: HostPath,
     pub direct: Vec<Direct>,
-    /// The paths that allow rules start from, and whether they allow writing.
-    pub grants: Vec<(PathBuf, bool)>,
+    /// The paths that allow rules start from.
+    pub grants: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub exec_names: ExecNames,
     pub exec_is_allow_list: bool,

@@ -13,12 +13,13 @@ use aixgate_ledger::{Ledger, Outcome, SessionId, WriterOptions};
 use anyhow::{Context, Result, bail};
 
 use self::scratch::Scratch;
+use self::shipping::Shipping;
 use crate::config::{ConfigDir, Settings};
 
 use crate::gate::{Gate, Tally};
 use crate::policy::{OnDeny, Policy};
 use crate::redact::is_secret_name;
-use crate::resolve::{Launch, Selection, resolve};
+use crate::resolve::{Launch, Selection, advice, resolve};
 use crate::sandbox::{Exit, Job, Native, Sandbox, search_path};
 use crate::text::printable;
 
@@ -73,9 +74,12 @@ pub fn run(
     let secrets: Vec<_> = std::env::vars_os()
         .filter(|(name, _)| is_secret_name(name))
         .map(|(_, it)| it)
+        .chain(shipping::tokens(&settings))
         .collect();
-    let job = job(&resolved.policy, program, argv, &scratch)?;
+    let mut job = job(&resolved.policy, program, argv, &scratch)?;
+    shipping::withhold(&settings, &mut job.env);
     let mut header = header::describe(&job, &resolved, &secrets);
+    header.warnings.extend(advice(argv, &job.env));
     let audit = resolved.policy.audit();
     let hides_refusals = audit.on_deny == OnDeny::BlockSilently;
     let mirror = audit.log.clone().map(|path| settings.mirror(path));
@@ -94,14 +98,16 @@ pub fn run(
     let ledger = Ledger::open(config.path()).and_then(|ledger| ledger.begin(id, header, options));
     let ledger =
         gate.record_to(ledger.context("the command was not started, as it could not be recorded")?);
+    let shipping = Shipping::start(config, &settings);
     let exit = sandbox.run();
     let status = exit.as_ref().map_or(FAILED, status);
     let error = exit.as_ref().err().map(|error| format!("{error:#}"));
-    (ledger.seal(Outcome {
+    let sealed = ledger.seal(Outcome {
         status: status.into(),
         error,
-    }))
-    .context("the session was ended, as it could no longer be recorded")?;
+    });
+    shipping.finish(warn);
+    sealed.context("the session was ended, as it could no longer be recorded")?;
 
     let not_run = match exit? {
         Exit::NotRun(cause) => Some(format!("cannot run {}: {cause}", printable(name))),
@@ -130,7 +136,7 @@ fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) 
         cwd: std::env::current_dir().context("cannot find the working folder")?,
         scratch: scratch.path().clone(),
         direct: policy.direct().to_vec(),
-        grants: policy.grants(),
+        grants: policy.grants().into_iter().map(|(path, _)| path).collect(),
         sockets: policy.sockets().to_vec(),
         exec_names: policy.exec_names(),
         exec_is_allow_list: policy.exec_is_allow_list(),

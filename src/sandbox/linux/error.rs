@@ -56,7 +56,7 @@ impl Step {
             Self::Namespaces => {
                 "Allow unprivileged user namespaces: `sudo sysctl user.max_user_namespaces=15000`, \
                  and on Ubuntu 24.04 or later `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.\n\
-                 A container needs `--security-opt seccomp=unconfined`. One aixgate cannot run inside another."
+                 A container needs `--security-opt seccomp=unconfined`. `aixgate doctor` gives the commands for this machine."
             }
             Self::FuseDevice => {
                 "Run `sudo modprobe fuse && sudo chmod 666 /dev/fuse`. A container needs `--device /dev/fuse`."

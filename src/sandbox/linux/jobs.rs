@@ -7,14 +7,15 @@
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{SigSet, killpg, raise};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::sys::stat::fstat;
-use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
+use nix::unistd::{Pid, getpgrp, getpid, tcgetpgrp, tcsetpgrp};
 
 use super::channel::{Channel, Order};
 use super::sys;
@@ -25,6 +26,15 @@ const FOR_THE_JOB: [Signal; 8] = [
     SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH,
 ];
 const FOR_THE_COMMAND: [Signal; 4] = [SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// For the last line of `run`. If Ctrl-C ended the command of a script, dies of it too.
+pub fn end_if_interrupted() {
+    if INTERRUPTED.load(Ordering::Relaxed) {
+        let _ = SigSet::from(SIGINT).thread_unblock();
+    }
+}
 
 /// The signals meant for the command, held for the supervisor to read.
 pub struct Signals(SignalFd);
@@ -45,10 +55,10 @@ impl Signals {
     }
 
     /// The next signal, or `None` when `other` can be read.
-    pub fn wait_beside(&self, other: BorrowedFd) -> io::Result<Option<Signal>> {
+    pub fn wait_beside(&self, other: BorrowedFd) -> io::Result<Option<siginfo>> {
         loop {
             if let Some(info) = self.0.read_signal()? {
-                return Ok(Some(Signal::try_from(info.ssi_signo as i32)?));
+                return Ok(Some(info));
             }
             let mut both = [other, self.0.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
             match poll(&mut both, PollTimeout::NONE) {
@@ -70,6 +80,8 @@ pub struct JobControl<'a> {
     lend_at_once: bool,
     lent: bool,
     asked_to_stop: bool,
+    /// Of the last SIGINT that came to the supervisor, and not straight to the command.
+    interrupt_was_typed: Option<bool>,
 }
 
 impl<'a> JobControl<'a> {
@@ -83,6 +95,7 @@ impl<'a> JobControl<'a> {
             lend_at_once: io::stdin().is_terminal() && !piped,
             lent: false,
             asked_to_stop: false,
+            interrupt_was_typed: None,
         };
         if job.lend_at_once {
             job.lend_terminal();
@@ -90,7 +103,13 @@ impl<'a> JobControl<'a> {
         job
     }
 
-    pub fn pass_on(&mut self, signal: Signal) {
+    pub fn pass_on(&mut self, info: &siginfo) {
+        let Ok(signal) = Signal::try_from(info.ssi_signo as i32) else {
+            return;
+        };
+        if signal == SIGINT {
+            self.interrupt_was_typed = Some(info.ssi_code == libc::SI_KERNEL);
+        }
         match signal {
             SIGTTIN | SIGTTOU if self.lent => {
                 self.reclaim_terminal();
@@ -128,6 +147,15 @@ impl<'a> JobControl<'a> {
             self.send(SIGHUP);
         }
         self.resume();
+    }
+
+    /// A script stops at Ctrl-C only if it gets the signal itself and its command dies of it. Call
+    /// this when the command has: it leaves SIGINT pending, for [`end_if_interrupted`].
+    pub fn command_interrupted(&self) {
+        if self.interrupt_was_typed.unwrap_or(self.lent) && getpgrp() != getpid() {
+            let _ = killpg(getpgrp(), SIGINT);
+            INTERRUPTED.store(true, Ordering::Relaxed);
+        }
     }
 
     fn resume(&mut self) {

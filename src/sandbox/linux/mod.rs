@@ -32,6 +32,7 @@ use nix::sys::socket::sockopt::PeerCredentials;
 use nix::unistd::Pid;
 
 pub use inside::enter_if_inside;
+pub use jobs::end_if_interrupted;
 
 use self::channel::{Channel, Errands, Order, Received, Report};
 use self::error::Step;
@@ -138,7 +139,7 @@ impl LinuxSandbox {
         let mut failure = None;
         loop {
             while let Some(signal) = self.signals.wait_beside(control.as_fd())? {
-                job.pass_on(signal);
+                job.pass_on(&signal);
             }
             match control.receive()?.map(|received| received.message) {
                 Some(Report::Stopped(signal)) => job.command_stopped(signal),
@@ -146,7 +147,12 @@ impl LinuxSandbox {
                 Some(Report::Exited(code)) => {
                     return Ok(failure.map_or(Exit::Code(code), Exit::NotRun));
                 }
-                Some(Report::Killed(signal)) => return Ok(Exit::Signal(signal)),
+                Some(Report::Killed(signal)) => {
+                    if i32::from(signal) == libc::SIGINT {
+                        job.command_interrupted();
+                    }
+                    return Ok(Exit::Signal(signal));
+                }
                 Some(Report::Failed(error)) => return Err(error.into()),
                 Some(Report::Done) | None => bail!("the sandbox ended before its command did"),
             }

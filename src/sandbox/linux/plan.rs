@@ -1,6 +1,6 @@
 //! What the sandbox's processes are to build. The supervisor works it out, so that they need no policy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
@@ -31,8 +31,8 @@ pub struct Plan {
     /// What goes on top of the view, each folder before those below it.
     pub mounts: Vec<(OsString, Source)>,
     pub terminal: Option<OsString>,
-    /// The folders that Landlock allows, and whether for writing.
-    pub bounds: Vec<(OsString, bool)>,
+    /// The folders in which Landlock allows reading.
+    pub readable: Vec<OsString>,
     pub landlock: Abi,
 }
 
@@ -55,22 +55,12 @@ impl Plan {
             view.pin(path, Pin::Mount)
                 .with_context(|| format!("cannot mount {} in the sandbox", path.display()))?;
         }
-        let mut bounds: BTreeMap<&Path, bool> = fixed.map(|path| (path, true)).into();
-        let direct = job
-            .direct
-            .iter()
-            .map(|direct| (&direct.path, direct.writable));
-        for (path, write) in job
-            .grants
-            .iter()
-            .map(|(path, write)| (path, *write))
-            .chain(direct)
-        {
+        let mut readable = BTreeSet::from(fixed);
+        let direct = job.direct.iter().map(|direct| &direct.path);
+        for path in job.grants.iter().chain(direct) {
             let pinned = |folder: &&Path| view.pin(folder, Pin::Rule).is_ok();
-            if !path.starts_with(&*job.scratch)
-                && let Some(folder) = path.ancestors().find(pinned)
-            {
-                *bounds.entry(folder).or_default() |= write;
+            if !path.starts_with(&*job.scratch) {
+                readable.extend(path.ancestors().find(pinned));
             }
         }
         let mut env = job.env.clone();
@@ -87,10 +77,7 @@ impl Plan {
                 .map(|(path, source)| (path.into(), source))
                 .collect(),
             terminal: terminal()?,
-            bounds: bounds
-                .into_iter()
-                .map(|(path, write)| (path.into(), write))
-                .collect(),
+            readable: readable.into_iter().map(Into::into).collect(),
             landlock,
         })
     }
@@ -102,6 +89,12 @@ impl Plan {
             .iter()
             .filter(|(_, it)| matches!(it, Source::Host { .. }));
         of_host.map(|(path, _)| Path::new(path))
+    }
+
+    /// The sockets inside that lead to a server outside.
+    pub fn sockets(&self) -> impl Iterator<Item = &Path> {
+        let of_host = self.mounts.iter().filter(|(_, it)| *it == Source::Socket);
+        (of_host.map(|(path, _)| Path::new(path))).chain([Path::new(NOTES_SOCKET)])
     }
 
     /// A plan can be larger than any message, so it travels as a file.

@@ -70,24 +70,26 @@ pub fn restrict(plan: &Plan) -> Result<()> {
         return Ok(());
     }
     let abi = ABI::from(plan.landlock.0);
-    // The view and the supervisor decide on sockets, which may well lie in a read-only place.
-    let all = AccessFs::from_all(abi) & !AccessFs::ResolveUnix;
+    // Servers that are started inside need no right to be reached, so only the host's get one.
+    let sockets = AccessFs::from_all(abi) & AccessFs::ResolveUnix;
+    let all = AccessFs::from_all(abi) & !sockets;
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(all)?;
+        .handle_access(all | sockets)?;
     if plan.landlock.scopes() {
         ruleset = ruleset.scope(Scope::AbstractUnixSocket | Scope::Signal)?;
     }
     let mut ruleset = ruleset.create()?;
-    // The ancestors of what is allowed can be listed.
-    (&mut ruleset).add_rule(PathBeneath::new(PathFd::new("/")?, AccessFs::ReadDir))?;
-    for (folder, write) in &plan.bounds {
-        let access = if *write {
-            all
-        } else {
-            AccessFs::from_read(abi)
-        };
-        (&mut ruleset).add_rule(PathBeneath::new(PathFd::new(folder)?, access))?;
+    // The ancestors of what is allowed can be listed. A write that Landlock refused would never
+    // reach the view, and so not the ledger, so within the view that is left to the gate.
+    let read = AccessFs::from_read(abi);
+    let everywhere = all & !read | AccessFs::ReadDir;
+    (&mut ruleset).add_rule(PathBeneath::new(PathFd::new("/")?, everywhere))?;
+    for folder in &plan.readable {
+        (&mut ruleset).add_rule(PathBeneath::new(PathFd::new(folder)?, read))?;
+    }
+    for path in plan.sockets().filter(|_| !sockets.is_empty()) {
+        (&mut ruleset).add_rule(PathBeneath::new(PathFd::new(path)?, sockets))?;
     }
     for stream in [
         io::stdin().as_fd(),

@@ -114,7 +114,8 @@ impl View {
         node.told = Some(stat.stamp());
         let watched = if stat.is_dir() { id } else { node.parent };
         // A change by way of another name raises no event in this one's folder.
-        let mut lifetime = match node.linked && (stat.is_dir() || stat.st_nlink == 1) {
+        let alone = stat.is_dir() || stat.st_nlink == 1 && !self.handles.has_stray(stat.identity());
+        let mut lifetime = match node.linked && alone {
             true => nodes
                 .folder(watched)
                 .ok()

@@ -104,7 +104,11 @@ impl View {
     ) {
         let content = self.digests.of(&moved.fd);
         if let Some(before @ Some(_)) = replaced.map(|file| self.digests.of(&file.fd)) {
-            self.record_edit(by, to.path(), before, content);
+            self.gate.changed(&Change {
+                before,
+                after: content,
+                ..change(by, ChangeKind::Modified, to.path())
+            });
         }
         self.gate.changed(&Change {
             target: to.path().as_os_str().as_bytes(),

@@ -83,6 +83,12 @@ impl View {
                 any = true;
             }
         }
+        if any {
+            let nodes = self.nodes.lock();
+            let strays = self.handles.find_strays(|id| !nodes.is_reachable(id));
+            drop(nodes);
+            strays.into_iter().for_each(|id| self.drop_attributes(id));
+        }
         if any && backlog.settle_at.is_none() {
             backlog.settle_at = Some(Instant::now() + SETTLING);
             self.watches.wake();

@@ -13,7 +13,7 @@ use super::host::New;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::stat::{Stat, kind_of};
-use crate::gate::{Caller, Request};
+use crate::gate::{Caller, Request, Revision};
 
 impl View {
     pub(super) fn make(
@@ -49,7 +49,15 @@ impl View {
         let mut permit = None;
         if !ours {
             let request = Request::new(by, Op::Write, &child.path, kind_of(format));
-            let permit = permit.insert(self.gate.write(request.detail(detail).existed(false))?);
+            let request = request.detail(detail).existed(false);
+            let revision = match new {
+                New::Symlink { text } => Revision::Whole {
+                    old: None,
+                    new: Some(text.as_os_str().as_encoded_bytes()),
+                },
+                _ => Revision::Unknown,
+            };
+            let permit = permit.insert(self.gate.write_revising(request, revision)?);
             self.as_own(&[(folder, name)], || self.host.make(permit, new))?;
         }
         let made = self.host.locate(&child.path)?;

@@ -22,6 +22,9 @@ use crate::sandbox::linux::process::by_descriptor;
 /// Should the name have become a FIFO or a terminal, opening it must do nothing.
 const HARMLESS: OFlag = OFlag::O_NONBLOCK.union(OFlag::O_NOCTTY);
 
+/// Each request costs as much as its path is long, and its event holds the path.
+const LONGEST_PATH: usize = 32 * 1024;
+
 pub struct Host {
     root: OwnedFd,
 }
@@ -202,15 +205,31 @@ impl Host {
     }
 
     fn open(&self, path: &Path, flags: OFlag, mode: u32) -> io::Result<OwnedFd> {
-        let how = OpenHow::new()
-            .flags(flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW)
-            .mode(Mode::from_bits_truncate(mode))
-            .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_SYMLINKS);
-        match fcntl::openat2(&self.root, path, how) {
-            // The kernel took these names for folders. ESTALE makes it look them all up again.
-            Err(Errno::ELOOP | Errno::ENOTDIR) => Err(Errno::ESTALE.into()),
-            opened => Ok(opened?),
+        if path.as_os_str().len() > LONGEST_PATH {
+            return Err(Errno::ENAMETOOLONG.into());
         }
+        open_beneath(&self.root, path, flags, mode)
+    }
+}
+
+fn open_beneath(folder: &OwnedFd, path: &Path, flags: OFlag, mode: u32) -> io::Result<OwnedFd> {
+    // A tree can be deeper than one call can name.
+    let fits = |part: &&Path| part.as_os_str().len() < libc::PATH_MAX as usize;
+    if !fits(&path)
+        && let Some(start) = path.ancestors().find(fits)
+        && let Ok(rest) = path.strip_prefix(start)
+    {
+        let start = open_beneath(folder, start, OFlag::O_PATH | OFlag::O_DIRECTORY, 0)?;
+        return open_beneath(&start, rest, flags, mode);
+    }
+    let how = OpenHow::new()
+        .flags(flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW)
+        .mode(Mode::from_bits_truncate(mode))
+        .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_SYMLINKS);
+    match fcntl::openat2(folder, path, how) {
+        // The kernel took these names for folders. ESTALE makes it look them all up again.
+        Err(Errno::ELOOP | Errno::ENOTDIR) => Err(Errno::ESTALE.into()),
+        opened => Ok(opened?),
     }
 }
 

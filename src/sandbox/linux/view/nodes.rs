@@ -163,6 +163,11 @@ impl Nodes {
         Err(Errno::ESTALE.into())
     }
 
+    /// False once it, or a folder above it, has lost its name.
+    pub fn is_reachable(&self, id: Id) -> bool {
+        self.lineage(id).all(|node| node.linked)
+    }
+
     pub fn path_if_linked(&self, id: Id) -> Option<HostPath> {
         self.nodes.get(&id).filter(|node| node.linked)?;
         self.host_path(id).ok()

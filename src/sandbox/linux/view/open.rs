@@ -63,6 +63,9 @@ impl Handle {
 pub struct Handles {
     open: Mutex<HashMap<u64, Arc<Handle>>>,
     last: AtomicU64,
+    /// The files of the handles whose names the host has taken away. They may have other names now,
+    /// and so other nodes, which would not hear of a write through the handle.
+    strays: Mutex<HashMap<u64, Identity>>,
     /// Filling the page cache can wait for a read, so it is left to one thread at a time.
     filling: Mutex<()>,
 }
@@ -79,6 +82,19 @@ impl Handles {
             .get(&number)
             .cloned()
             .ok_or(Errno::EBADF.into())
+    }
+
+    pub fn has_stray(&self, file: Identity) -> bool {
+        self.strays.lock().values().any(|stray| *stray == file)
+    }
+
+    /// Notes the handles whose nodes are `lost`, and gives the nodes of those that are new.
+    pub fn find_strays(&self, lost: impl Fn(Id) -> bool) -> Vec<Id> {
+        let (open, mut strays) = (self.open.lock(), self.strays.lock());
+        let new = open.iter().filter(|(number, handle)| {
+            lost(handle.node) && strays.insert(**number, handle.identity).is_none()
+        });
+        new.map(|(_, handle)| handle.node).collect()
     }
 
     pub fn all(&self) -> Vec<Arc<Handle>> {
@@ -304,6 +320,7 @@ impl View {
         };
         self.end_edit(&handle);
         self.handles.open.lock().remove(&number);
+        self.handles.strays.lock().remove(&number);
         let mut nodes = self.nodes.lock();
         let Ok(node) = nodes.get(handle.node) else {
             return;
