@@ -5,12 +5,16 @@ use std::os::unix::fs::{PermissionsExt, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use nix::unistd::{User, geteuid};
 use tempfile::TempDir;
 
 /// The value in every fake secret.
 pub const SECRET: &str = "FAKE-SECRET-4f9a1c";
+
+/// How long a test waits for what should happen at once, before it fails rather than hang.
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 pub struct World {
     dir: TempDir,
@@ -194,4 +198,21 @@ pub fn run(command: &mut Command) -> Ran {
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     }
+}
+
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never came about");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// What `scripts/tools` installed under this name.
+pub fn tool(name: &str) -> PathBuf {
+    let tools = std::env::var_os("AIXGATE_TEST_TOOLS");
+    let path = Path::new(&tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join(name);
+    assert!(path.exists(), "{path:?} is missing; run scripts/test");
+    path
 }

@@ -1,0 +1,123 @@
+//! Where a layer cannot be set up, nothing runs, and the message has the cause and the cure.
+
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+use crate::world::{Ran, SECRET, World, run};
+
+/// Runs a script in namespaces of its own, after `damage` has been done there.
+fn on_damaged_machine(world: &World, damage: &str, script: &str) -> Ran {
+    let script = format!("{damage} && exec setpriv --inh-caps=-all --ambient-caps=-all {script}");
+    let mut unshare = world.command("unshare");
+    unshare.args(["--map-current-user", "--keep-caps", "--mount"]);
+    run(unshare.args(["bash", "-c", &script]))
+}
+
+/// Runs a script on a kernel that seems to lack a system call.
+fn without_call(world: &World, call: i64, errno: i32, script: &str) -> Ran {
+    let (rules, refusal) = ([(call, vec![])].into(), SeccompAction::Errno(errno as u32));
+    let arch = std::env::consts::ARCH.try_into().unwrap();
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, arch).unwrap();
+    let filtered = || {
+        seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+        world.outside(script)
+    };
+    std::thread::scope(|scope| scope.spawn(filtered).join().unwrap())
+}
+
+#[track_caller]
+fn assert_refused(machine: impl Fn(&World, &str) -> Ran, cause: &str, cure: &str) {
+    let world = World::new();
+    let stderr = machine(&world, "aixgate run -- touch x").exits(125).stderr;
+    assert!(stderr.contains(cause) && stderr.contains(cure), "{stderr}");
+    assert!(!world.path("x").exists());
+    assert_eq!(world.path("/tmp").read_dir().unwrap().count(), 0);
+    machine(&world, "touch x").ok();
+    assert!(world.path("x").exists());
+}
+
+#[test]
+fn the_namespaces_that_these_tests_use_are_no_obstacle_themselves() {
+    let world = World::new();
+    on_damaged_machine(&world, "true", "aixgate run -- touch x").ok();
+    assert!(world.path("x").exists());
+}
+
+#[test]
+fn without_the_fuse_device() {
+    let machine =
+        |world: &World, script: &str| on_damaged_machine(world, "mount -t tmpfs none /dev", script);
+    assert_refused(
+        machine,
+        "cannot open /dev/fuse: No such file",
+        "modprobe fuse",
+    );
+}
+
+#[test]
+fn without_user_namespaces() {
+    let damage = "echo 0 >/proc/sys/user/max_user_namespaces";
+    let machine = |world: &World, script: &str| on_damaged_machine(world, damage, script);
+    assert_refused(
+        machine,
+        "cannot create a user namespace",
+        "max_user_namespaces",
+    );
+}
+
+#[test]
+fn with_a_masked_proc() {
+    let damage = "mount --bind /dev/null /proc/uptime";
+    let machine = |world: &World, script: &str| on_damaged_machine(world, damage, script);
+    assert_refused(machine, "cannot get a /proc", "systempaths=unconfined");
+}
+
+#[test]
+fn without_a_system_call_that_a_layer_needs() {
+    use libc::*;
+    for (call, errno, cause, cure) in [
+        (SYS_unshare, EPERM, "user namespace", "apparmor"),
+        (SYS_mount, EACCES, "user namespace", "apparmor"),
+        (SYS_pivot_root, EPERM, "changing the root", "apparmor"),
+        (SYS_landlock_create_ruleset, ENOSYS, "Landlock", "lsm="),
+        (SYS_landlock_restrict_self, EPERM, "Landlock", "lsm="),
+        (SYS_seccomp, ENOSYS, "seccomp filter", "CONFIG_SECCOMP"),
+        (SYS_ptrace, EPERM, "cannot trace", "ptrace_scope"),
+    ] {
+        assert_refused(
+            |world, script| without_call(world, call, errno, script),
+            cause,
+            cure,
+        );
+    }
+}
+
+#[test]
+fn without_a_place_for_the_ledger() {
+    let machine = |world: &World, script: &str| {
+        world.write("~/.aixgate/ledger", "a file, where a folder belongs");
+        world.outside(script)
+    };
+    assert_refused(machine, "could not be recorded", ".aixgate/ledger");
+}
+
+#[test]
+fn inside_another_sandbox() {
+    let world = World::new();
+    let stderr = world.inside("aixgate run -- touch x").exits(125).stderr;
+    assert!(stderr.contains("one cannot run inside another"), "{stderr}");
+    assert!(!world.path("x").exists());
+}
+
+#[test]
+fn an_older_landlock_still_confines_and_is_announced() {
+    for abi in 1..=6 {
+        let world = World::new();
+        world.write(".env", SECRET);
+        let script = "'mkdir d; echo x >f; ln f d/g; mv f d; cat d/f .env'";
+        let ran = world.outside(&format!(
+            "AIXGATE_LANDLOCK_ABI={abi} aixgate run -- sh -c {script}"
+        ));
+        let announced = ran.stderr.contains(&format!("warning: Landlock ABI {abi}"));
+        assert_eq!((ran.exits(1).stdout.as_str(), announced), ("x\n", abi < 6));
+    }
+}

@@ -1,0 +1,8 @@
+//! The view is a faithful file system, also when others use the same files.
+
+mod crowd;
+mod editor;
+mod locks;
+mod model;
+mod operations;
+mod suites;
