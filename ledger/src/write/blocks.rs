@@ -22,6 +22,8 @@ use crate::{Error, Hash, Header, Outcome, PublicKey, Result, SessionId, Tally, k
 /// A block is full at this many bytes of records.
 pub const FULL_BLOCK: usize = 1 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
+/// Compacting takes a dozen flushes, and closing alone shrinks a smaller file nearly as much.
+const WORTH_COMPACTING: u64 = 160 << 10;
 
 pub struct SessionFile {
     database: Database,
@@ -180,7 +182,9 @@ impl SessionFile {
         // Everything is durable. A reader or a full disk can prevent these steps, at a cost in space only.
         let mut database = self.database;
         let _ = contained("write", &self.path, || {
-            database.compact(CompactionMode::Balanced)?;
+            if self.path.metadata()?.len() > WORTH_COMPACTING {
+                database.compact(CompactionMode::Balanced)?;
+            }
             Ok(database.close()?)
         });
         Ok(Pin {
