@@ -62,7 +62,7 @@ impl Anchor {
         let invalid =
             || Error::Invalid("not an anchor: expected what `aixgate audit head` prints".into());
         let lines = file
-            .lines()
+            .split(['\n', '\r'])
             .map(|line| line.trim_start_matches('\u{feff}').trim());
         let mut lines = lines.filter(|line| !line.is_empty()).peekable();
         let mut anchors = Vec::new();

@@ -36,7 +36,7 @@ fn a_ledger_that_only_grew_matches_its_anchors_however_they_were_saved() {
     notes += &head(&host);
 
     let from_windows = format!("\u{feff}{}", notes.trim().replace('\n', "\r\n"));
-    for saved in [notes, from_windows] {
+    for saved in [notes.replace('\n', "\r"), from_windows, notes] {
         let report = against(&host, &saved).unwrap();
         assert_eq!((report.verdict, report.anchors), (Verdict::Intact, 3));
     }
