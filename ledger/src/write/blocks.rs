@@ -70,7 +70,7 @@ impl SessionFile {
             ready: Vec::new(),
             total: Tally::default(),
         };
-        file.add(&record)?;
+        file.add(&record, file.chain().add(&record))?;
         file.finish_block()?;
         file.commit()?;
         draft.finish()?;
@@ -92,9 +92,15 @@ impl SessionFile {
         Ok(())
     }
 
-    /// Adds a record to the next commit, and gives its sequence number and hash.
-    pub fn add(&mut self, record: &[u8]) -> Result<(u64, Hash)> {
-        let link = (self.chain.next_seq, self.chain.add(record));
+    /// The place in the chain after the last record added.
+    pub fn chain(&self) -> Chain {
+        Chain::at(self.id(), self.chain.next_seq, self.chain.hash)
+    }
+
+    /// Adds the chain's next record to the next commit, and gives its sequence number.
+    pub fn add(&mut self, record: &[u8], hash: Hash) -> Result<u64> {
+        let seq = self.chain.next_seq;
+        (self.chain.next_seq, self.chain.hash) = (seq + 1, hash);
         let tally = Tally::of(record);
         for sum in [
             &mut self.growing.tally,
@@ -107,7 +113,7 @@ impl SessionFile {
         if self.records.len() >= FULL_BLOCK {
             self.finish_block()?;
         }
-        Ok(link)
+        Ok(seq)
     }
 
     fn finish_block(&mut self) -> Result<()> {
@@ -177,7 +183,7 @@ impl SessionFile {
         record::put_end(&mut record, now(), outcome);
         check_size(&record)?;
         self.finish_block()?;
-        self.add(&record)?;
+        self.add(&record, self.chain().add(&record))?;
         self.commit()?;
         // Everything is durable. A reader or a full disk can prevent these steps, at a cost in space only.
         let mut database = self.database;

@@ -4,9 +4,8 @@ use super::Ledger;
 use super::blocks::SessionFile;
 use super::host::Host;
 use super::mirror::SessionMirror;
-use super::queue::{Ending, Queue};
+use super::queue::{Batch, Ending, Queue};
 use crate::format::entry::Fact;
-use crate::format::record;
 use crate::store::folder;
 use crate::store::lock::Lock;
 use crate::{Error, Outcome, Result};
@@ -26,7 +25,7 @@ impl Committer {
         host.close().inspect_err(&mut stop)?;
         let path = self.ledger.folder.session(self.file.id());
         folder::sync_parent(&path).inspect_err(&mut stop)?;
-        let mut batch = Vec::new();
+        let mut batch = Batch::default();
         let mut mirrored = Ok(());
         loop {
             // Asked first, so that the batch holds all that came before the pause.
@@ -48,12 +47,12 @@ impl Committer {
         }
     }
 
-    fn commit(&mut self, batch: &[u8]) -> Result<()> {
+    fn commit(&mut self, batch: &Batch) -> Result<()> {
         if batch.is_empty() {
             return Ok(());
         }
-        for record in record::split(batch) {
-            let (seq, hash) = self.file.add(record)?;
+        for (record, hash) in batch.iter() {
+            let seq = self.file.add(record, hash)?;
             if let Some(mirror) = &mut self.mirror {
                 mirror.add(seq, hash, record);
             }

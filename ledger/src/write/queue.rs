@@ -4,16 +4,16 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::blocks::{FULL_BLOCK, check_size};
+use crate::format::record::Chain;
 use crate::format::wire::put_item;
 use crate::format::{now, record};
-use crate::{Error, Outcome, Result};
+use crate::{Error, Hash, Outcome, Result};
 
 /// How long records gather before a commit. That leaves 60 ms of the promised 100 for the disk.
 const GATHER: Duration = Duration::from_millis(40);
 /// Recording waits while this many bytes are queued.
 const CAPACITY: usize = 4 * FULL_BLOCK;
 
-#[derive(Default)]
 pub struct Queue {
     state: Mutex<State>,
     /// Wakes the committer.
@@ -22,9 +22,17 @@ pub struct Queue {
     progress: Condvar,
 }
 
+/// Records, and the hash of each.
 #[derive(Default)]
-struct State {
+pub struct Batch {
     records: Vec<u8>,
+    hashes: Vec<Hash>,
+}
+
+struct State {
+    batch: Batch,
+    /// Those who record also hash, so that this goes on while the committer waits for the disk.
+    chain: Chain,
     scratch: Vec<u8>,
     skipped: u64,
     /// Why nothing more is accepted.
@@ -43,13 +51,34 @@ pub enum Ending {
     Abandon,
 }
 
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], Hash)> {
+        record::split(&self.records).zip(self.hashes.iter().copied())
+    }
+
+    fn add(&mut self, record: &[u8], chain: &mut Chain) {
+        put_item(&mut self.records, record);
+        self.hashes.push(chain.add(record));
+    }
+
+    fn clear(&mut self) {
+        self.records.clear();
+        self.records.shrink_to(2 * CAPACITY);
+        self.hashes.clear();
+    }
+}
+
 impl State {
     fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.skipped == 0
+        self.batch.is_empty() && self.skipped == 0
     }
 
     fn is_urgent(&self) -> bool {
-        self.records.len() >= FULL_BLOCK || self.ending.is_some() || self.pauses > 0
+        self.batch.records.len() >= FULL_BLOCK || self.ending.is_some() || self.pauses > 0
     }
 }
 
@@ -66,6 +95,26 @@ fn wait<'a>(
 }
 
 impl Queue {
+    /// A queue whose first record continues `chain`.
+    pub fn new(chain: Chain) -> Self {
+        let state = State {
+            batch: Batch::default(),
+            chain,
+            scratch: Vec::new(),
+            skipped: 0,
+            refusal: None,
+            ending: None,
+            pauses: 0,
+            paused: false,
+            finished: false,
+        };
+        Self {
+            state: Mutex::new(state),
+            work: Condvar::new(),
+            progress: Condvar::new(),
+        }
+    }
+
     fn state(&self) -> Guard<'_> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -73,19 +122,20 @@ impl Queue {
     /// Queues the record that `encode` writes. The clock is read under the lock, so that times
     /// follow sequence numbers.
     pub fn push(&self, encode: impl FnOnce(&mut Vec<u8>, i64)) -> Result<()> {
-        let full = |state: &mut State| state.records.len() >= CAPACITY && state.refusal.is_none();
+        let full =
+            |state: &mut State| state.batch.records.len() >= CAPACITY && state.refusal.is_none();
         let mut guard = wait(&self.progress, self.state(), full);
         let state = &mut *guard;
         if let Some(reason) = &state.refusal {
             return Err(Error::Stopped(reason.clone()));
         }
-        let before = state.records.len();
+        let before = state.batch.records.len();
         state.scratch.clear();
         state.scratch.shrink_to(FULL_BLOCK);
         encode(&mut state.scratch, now());
         check_size(&state.scratch)?;
-        put_item(&mut state.records, &state.scratch);
-        if before == 0 || (before < FULL_BLOCK && state.records.len() >= FULL_BLOCK) {
+        state.batch.add(&state.scratch, &mut state.chain);
+        if before == 0 || (before < FULL_BLOCK && state.batch.records.len() >= FULL_BLOCK) {
             self.work.notify_one();
         }
         Ok(())
@@ -100,22 +150,21 @@ impl Queue {
     }
 
     /// Waits for records and swaps them into `batch`. Also tells whether they are the last.
-    pub fn take(&self, batch: &mut Vec<u8>) -> Option<Ending> {
-        let mut state = wait(&self.work, self.state(), |state| {
+    pub fn take(&self, batch: &mut Batch) -> Option<Ending> {
+        let state = wait(&self.work, self.state(), |state| {
             state.is_empty() && !state.is_urgent()
         });
         let gathered = self
             .work
             .wait_timeout_while(state, GATHER, |state| !state.is_urgent());
-        state = gathered.unwrap_or_else(PoisonError::into_inner).0;
+        let state = &mut *gathered.unwrap_or_else(PoisonError::into_inner).0;
         if state.skipped > 0 {
             let mut count = Vec::new();
             record::put_skipped(&mut count, now(), std::mem::take(&mut state.skipped));
-            put_item(&mut state.records, &count);
+            state.batch.add(&count, &mut state.chain);
         }
         batch.clear();
-        batch.shrink_to(2 * CAPACITY);
-        std::mem::swap(batch, &mut state.records);
+        std::mem::swap(batch, &mut state.batch);
         self.progress.notify_all();
         state.ending.take()
     }

@@ -40,7 +40,7 @@ impl SessionWriter {
         host: Host,
         mut on_failure: Option<OnFailure>,
     ) -> Result<Self> {
-        let queue = Arc::new(Queue::default());
+        let queue = Arc::new(Queue::new(committer.file.chain()));
         let finish = Finish(queue.clone());
         let run = move || {
             let queue = &finish.0;
