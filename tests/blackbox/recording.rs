@@ -407,6 +407,16 @@ fn secret_values_and_file_contents_stay_out_of_the_ledger() {
 }
 
 #[test]
+fn the_audit_log_and_its_older_files_are_out_of_the_agents_reach() {
+    let world = world_with_notes();
+    let flags = with_audit(&world, "log: '${PROJECT}/audit.jsonl'");
+    world.write("audit.jsonl.1", "older\n");
+    let script = "for name in notes audit.jsonl audit.jsonl.1; do echo forged >> $name && echo $name; done; true";
+    assert_eq!(world.inside_with(&flags, script).ok(), "notes\n");
+    assert_eq!(world.outside(script).ok().lines().count(), 3);
+}
+
+#[test]
 fn on_allow_none_counts_what_it_leaves_out_and_keeps_refusals() {
     let world = world_with_notes();
     world.write(".env", SECRET);
