@@ -58,7 +58,7 @@ impl BlockRef {
     pub(super) fn body(&self) -> Result<Vec<u8>> {
         let body = self
             .snapshot
-            .body(&self.slot)
+            .body(&self.slot, self.head.end_seq())
             .map_err(|error| self.locate(error))?;
         if Hash::of(&body) != self.head.body {
             return Err(self.fault("the block's content is not what was signed"));

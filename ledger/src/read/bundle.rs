@@ -205,7 +205,7 @@ impl Snapshot for Bundled {
         self.slot(slot.place + 1)
     }
 
-    fn body(&self, slot: &Slot) -> Result<Vec<u8>> {
+    fn body(&self, slot: &Slot, _end_seq: u64) -> Result<Vec<u8>> {
         self.0.read(self.0.sessions[&self.1][slot.place][1])
     }
 }

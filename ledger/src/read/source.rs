@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::HostChain;
 use super::bundle::Bundle;
 use crate::error::Context;
+use crate::format::MAX_BLOCK;
 use crate::store::folder::{self, Folder};
 use crate::store::lock::Lock;
 use crate::store::{BODIES, ENTRIES, HEADS, Readable, Rows, TIP};
@@ -29,7 +30,8 @@ pub trait Snapshot: Send + Sync {
     /// The block that claims to hold `seq`, or one before it.
     fn seek(&self, seq: u64) -> Result<Option<Slot>>;
     fn after(&self, slot: &Slot) -> Result<Option<Slot>>;
-    fn body(&self, slot: &Slot) -> Result<Vec<u8>>;
+    /// The body of the block whose records end before `end_seq`.
+    fn body(&self, slot: &Slot, end_seq: u64) -> Result<Vec<u8>>;
 }
 
 pub struct Slot {
@@ -210,8 +212,17 @@ impl Snapshot for Rows {
         first_slot(self, Bound::Excluded(slot.label))
     }
 
-    fn body(&self, slot: &Slot) -> Result<Vec<u8>> {
-        self.get(1, slot.label)?
-            .ok_or_else(|| Error::tampered("the block's content is missing"))
+    fn body(&self, slot: &Slot, end_seq: u64) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        for key in slot.label..end_seq {
+            match self.get(1, key)? {
+                Some(piece) if !piece.is_empty() && body.len() <= MAX_BLOCK => body.extend(piece),
+                _ => break,
+            }
+        }
+        if body.is_empty() {
+            return Err(Error::tampered("the block's content is missing"));
+        }
+        Ok(body)
     }
 }

@@ -28,7 +28,7 @@ pub const TIP: Table = Table::new("tip");
 pub const UNENDED: TableDefinition<&[u8], &[u8]> = TableDefinition::new("unended");
 /// In a session's file: signed heads, by the first sequence number of their block.
 pub const HEADS: Table = Table::new("heads");
-/// In a session's file: compressed bodies, under the same keys.
+/// In a session's file: each compressed body in pieces, under its block's first sequence numbers.
 pub const BODIES: Table = Table::new("bodies");
 
 fn builder() -> Builder {

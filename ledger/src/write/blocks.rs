@@ -4,6 +4,7 @@
 //! provisional: once they add up to a full one, that takes their place. The chain runs through
 //! records, not blocks, and so is the same either way.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ed25519_dalek::SigningKey;
@@ -22,6 +23,8 @@ use crate::{Error, Hash, Header, Outcome, PublicKey, Result, SessionId, Tally, k
 /// A block is full at this many bytes of records.
 pub const FULL_BLOCK: usize = 1 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
+/// redb rounds a value's room up to a power of two, so a body is stored in pieces that just fit.
+const PIECE: usize = (16 << 10) - 64;
 /// Compacting takes a dozen flushes, and closing alone shrinks a smaller file nearly as much.
 const WORTH_COMPACTING: u64 = 160 << 10;
 
@@ -38,8 +41,8 @@ pub struct SessionFile {
     growing: Span,
     /// Those of `records` that are in no block yet.
     fresh: Span,
-    /// Blocks for the next commit: first sequence number, head and body.
-    ready: Vec<(u64, Vec<u8>, Vec<u8>)>,
+    /// Blocks for the next commit: sequence numbers, head and body.
+    ready: Vec<(Range<u64>, Vec<u8>, Vec<u8>)>,
     total: Tally,
 }
 
@@ -151,8 +154,8 @@ impl SessionFile {
             size: records.len(),
             tally: span.tally,
         };
-        self.ready
-            .push((head.first_seq, head.sign(&self.key), body));
+        let seqs = head.first_seq..head.end_seq();
+        self.ready.push((seqs, head.sign(&self.key), body));
         Ok(())
     }
 
@@ -166,10 +169,14 @@ impl SessionFile {
             {
                 let mut heads = transaction.open_table(HEADS)?;
                 let mut bodies = transaction.open_table(BODIES)?;
-                for (first_seq, head, body) in &blocks {
-                    for (table, value) in [(&mut heads, head), (&mut bodies, body)] {
-                        table.retain_in(*first_seq.., |_, _| false)?;
-                        table.insert(first_seq, &value[..])?;
+                for (seqs, head, body) in blocks {
+                    for table in [&mut heads, &mut bodies] {
+                        table.retain_in(seqs.start.., |_, _| false)?;
+                    }
+                    heads.insert(seqs.start, &head[..])?;
+                    let size = PIECE.max(body.len().div_ceil(seqs.clone().count()));
+                    for (key, piece) in seqs.zip(body.chunks(size)) {
+                        bodies.insert(key, piece)?;
                     }
                 }
             }

@@ -156,3 +156,22 @@ fn a_dropped_writer_leaves_an_abandoned_session_that_the_next_one_pins() {
     assert_eq!(states(&report), [State::Abandoned, State::Sealed]);
     assert!(report.sessions[0].pinned && report.sessions[0].events == 3);
 }
+
+#[test]
+fn a_sealed_file_is_little_larger_than_its_blocks() {
+    let host = Host::new();
+    let (id, writer) = host.begin();
+    let mut random = fastrand::Rng::with_seed(1);
+    // Each block compresses to just over a power of two, which is redb's worst case.
+    for _ in 0..3000 {
+        let mut path = vec![b'/'; 1000];
+        random.fill(&mut path[..270]);
+        let event = Event::new(1, Op::Read, Decision::Allow, &path);
+        writer.record(&event).unwrap();
+    }
+    writer.seal(Outcome::default()).unwrap();
+    assert_eq!(host.verify().sessions[0].events, 3000);
+    let [file, bundle] =
+        [host.session_file(id), host.bundle(&[])].map(|path| path.metadata().unwrap().len());
+    assert!(file < bundle * 14 / 10, "{file} for {bundle}");
+}
