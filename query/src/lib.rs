@@ -9,6 +9,7 @@ mod selection;
 #[cfg(feature = "sql")]
 mod sql;
 mod table;
+mod tail;
 mod value;
 
 pub use pattern::path_glob;
@@ -19,4 +20,5 @@ pub use table::{
     Authors, ChangeRow, Columns, EventRow, Events, Opened, Process, Processes, Row, SessionRow,
     Table,
 };
+pub use tail::Tail;
 pub use value::{Kind, Value};

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use aixgate_ledger::{Error, Filter, Reader, Result, SessionInfo, State};
+use aixgate_ledger::{Error, Filter, Reader, Result, SessionId, SessionInfo, State};
 
 use crate::Opened;
 
@@ -74,10 +74,23 @@ impl Ledgers {
         }
     }
 
+    /// The place among the opened paths of the ledger that has most of this session.
+    pub fn holder(&self, id: SessionId) -> Option<usize> {
+        let only = Filter {
+            session: Some(id),
+            ..Filter::default()
+        };
+        let copies = self.readers.iter().enumerate();
+        let copies = copies
+            .filter_map(|(place, reader)| Some((place, fullness(&reader.sessions(&only).pop()?))));
+        copies
+            .max_by_key(|&(_, fullness)| fullness)
+            .map(|(place, _)| place)
+    }
+
     /// In the order they began. Of a session that two bundles of one machine hold, the fuller copy
     /// counts. One machine's session never stands in for another's, whatever id it claims.
     fn sessions(&self, filter: &Filter) -> Vec<SessionInfo> {
-        let fullness = |info: &SessionInfo| (info.state != State::Pruned, info.records);
         let mut sessions: Vec<SessionInfo> = Vec::new();
         let mut places = HashMap::new();
         for reader in &self.readers {
@@ -98,6 +111,10 @@ impl Ledgers {
         }
         sessions
     }
+}
+
+fn fullness(info: &SessionInfo) -> (bool, Option<u64>) {
+    (info.state != State::Pruned, info.records)
 }
 
 /// What a command reads. A damaged session does not hide the others: reading goes on, and what

@@ -32,6 +32,8 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
+    /// Print the narrowest rules that would allow what a session was refused. Nothing is applied
+    Suggest(super::audit::suggest::Suggest),
     /// Let a repository's policy grant access, until it or a file that it extends changes
     Trust {
         /// By default, the .aixgate.yaml that a run would find
@@ -43,6 +45,7 @@ impl Command {
     pub fn run(self) -> ExitCode {
         let done = ConfigDir::locate().and_then(|config| match self {
             Self::Check { file } => check(&config, file.as_deref()),
+            Self::Suggest(suggest) => suggest.run(&config),
             Self::Trust { file } => trust(&config, file.as_deref()),
             Self::Explain {
                 path,

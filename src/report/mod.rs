@@ -2,11 +2,14 @@
 
 pub mod progress;
 pub mod rows;
+mod secrets;
+pub mod story;
+pub mod suggest;
 pub mod summary;
 mod words;
 
 /// The width that output for people must fit: `COLUMNS`, or else that of the terminal it goes to.
-fn screen_width() -> Option<usize> {
+pub fn screen_width() -> Option<usize> {
     let named = std::env::var("COLUMNS").ok().and_then(|it| it.parse().ok());
     let measured = || terminal_size::terminal_size_of(std::io::stdout()).map(|it| it.0.0.into());
     named.filter(|&width| width > 0).or_else(measured)

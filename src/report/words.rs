@@ -32,6 +32,15 @@ pub fn subject(path: &str, argv: &[impl AsRef<str>], target: &str, detail: &str)
     }
 }
 
+/// "1 file", "1,234 files".
+pub fn count(number: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        grouped(number),
+        if number == 1 { "" } else { "s" }
+    )
+}
+
 /// "1,234".
 pub fn grouped(number: u64) -> String {
     match number {
@@ -42,6 +51,15 @@ pub fn grouped(number: u64) -> String {
 
 /// At most `room` cells of a terminal. The middle goes, since a path says most at its end.
 pub fn fit(text: &str, room: usize) -> Cow<'_, str> {
+    cut(text, room, room.saturating_sub(1) / 3)
+}
+
+/// As [`fit`], for text that says most at its start.
+pub fn clip(text: &str, room: usize) -> Cow<'_, str> {
+    cut(text, room, room.saturating_sub(1))
+}
+
+fn cut(text: &str, room: usize, head_room: usize) -> Cow<'_, str> {
     // Counting characters by themselves can only overstate a width.
     fn bytes_within(chars: impl Iterator<Item = char>, room: usize) -> usize {
         let mut used = 0;
@@ -55,8 +73,8 @@ pub fn fit(text: &str, room: usize) -> Cow<'_, str> {
         return text.into();
     }
     let room = room.saturating_sub(1);
-    let head = &text[..bytes_within(text.chars(), room / 3)];
-    let tail = &text[text.len() - bytes_within(text.chars().rev(), room - room / 3)..];
+    let head = &text[..bytes_within(text.chars(), head_room)];
+    let tail = &text[text.len() - bytes_within(text.chars().rev(), room - head_room)..];
     format!("{head}…{tail}").into()
 }
 

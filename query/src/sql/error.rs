@@ -33,6 +33,9 @@ impl From<DataFusionError> for SqlError {
                 "the query needs too much memory; narrow it, as with --since or --session-id".into()
             }
             DataFusionError::Plan(why) | DataFusionError::Execution(why) => why.clone(),
+            DataFusionError::NotImplemented(why) if why.contains("single SQL statement") => {
+                "give one statement at a time".into()
+            }
             other => other.strip_backtrace(),
         })
     }

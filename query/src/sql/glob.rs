@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use aixgate_ledger::PathGlob;
 use datafusion::arrow::array::{AsArray, BooleanBuilder};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::{DataFusionError, Result, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
 
 /// Patterns can come from a column, so there can be any number of them.
@@ -26,9 +26,19 @@ pub fn function() -> ScalarUDF {
     )
 }
 
+/// SQLite's function of this name takes the pattern first, and would silently match nothing here.
+fn is_no_path(constant: &ScalarValue) -> bool {
+    let text = constant.try_as_str().flatten();
+    text.is_some_and(|text| !text.starts_with('/') || text.contains(['*', '?']))
+}
+
 impl Compiled {
     fn apply(&self, args: &[ColumnarValue]) -> Result<ColumnarValue> {
-        let args = ColumnarValue::values_to_arrays(args)?;
+        let swapped = matches!(args, [ColumnarValue::Scalar(first), ColumnarValue::Array(_)] if is_no_path(first));
+        let mut args = ColumnarValue::values_to_arrays(args)?;
+        if swapped {
+            args.reverse();
+        }
         let (paths, patterns) = (args[0].as_string::<i32>(), args[1].as_string::<i32>());
         let mut matches = BooleanBuilder::new();
         let mut last: Option<(&str, Arc<PathGlob>)> = None;

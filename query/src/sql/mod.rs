@@ -3,6 +3,7 @@
 mod arrays;
 mod error;
 mod glob;
+mod limits;
 mod plan;
 mod scan;
 mod shape;
@@ -11,11 +12,12 @@ mod skip;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use datafusion::arrow::record_batch::RecordBatch;
 use futures::StreamExt;
+use futures::future::{AbortHandle, abortable};
 
 pub use error::SqlError;
 
@@ -29,6 +31,18 @@ const STACK: usize = 256 << 20;
 pub struct Answer {
     steps: Receiver<Result<Step, SqlError>>,
     progress: Arc<Progress>,
+    /// After `steps`, so that a worker that is waiting to send is let go before it is joined.
+    _worker: Worker,
+}
+
+/// Ends the query when dropped, and waits until it has removed its temporary files.
+struct Worker(AbortHandle, Option<JoinHandle<()>>);
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.0.abort();
+        let _ = self.1.take().map(JoinHandle::join);
+    }
 }
 
 pub enum Step {
@@ -59,11 +73,18 @@ impl Answer {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .thread_stack_size(STACK)
             .build()?;
-        thread::Builder::new().stack_size(STACK).spawn(move || {
-            let end = runtime.block_on(run(&sql, selection, shared, &sender));
+        let (work, abort) = abortable(async move {
+            let end = run(&sql, selection, shared, &sender).await;
             let _ = sender.send(end.map(|()| Step::Done));
+        });
+        let thread = thread::Builder::new().stack_size(STACK).spawn(move || {
+            let _ = runtime.block_on(work);
         })?;
-        Ok(Self { steps, progress })
+        Ok(Self {
+            steps,
+            progress,
+            _worker: Worker(abort, Some(thread)),
+        })
     }
 
     /// So many records have been read, of about so many.

@@ -11,24 +11,15 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 use super::scan::{Progress, Provider};
-use super::{SqlError, glob, shorthand};
+use super::{SqlError, glob, limits, shorthand};
 use crate::{Selection, Table};
-
-const MAX_SQL: usize = 64 << 10;
-/// Past this, sorts and groupings spill to temporary files, and joins fail.
-const MAX_MEMORY: usize = 2 << 30;
 
 pub async fn plan(
     sql: &str,
     selection: Arc<Selection>,
     progress: Arc<Progress>,
 ) -> Result<DataFrame, SqlError> {
-    if sql.len() > MAX_SQL {
-        return Err(SqlError::new(format!(
-            "the SQL is longer than {} KiB",
-            MAX_SQL >> 10
-        )));
-    }
+    limits::check_text(sql)?;
     let context = context()?;
     for table in Table::ALL {
         let provider = Provider::new(table, selection.clone(), progress.clone());
@@ -36,14 +27,16 @@ pub async fn plan(
     }
     let state = context.state();
     let mut statement = state.sql_to_statement(&shorthand::complete(sql), &Dialect::Generic)?;
-    shorthand::expand(query_in(&mut statement)?, &state);
+    let query = query_in(&mut statement)?;
+    limits::check_size(query)?;
+    shorthand::expand(query, &state);
 
     let named = state.resolve_table_references(&statement)?;
     let mut tables = Vec::new();
-    for name in named.iter().map(|name| name.table()) {
+    for name in named.iter().map(ToString::to_string) {
         match Table::ALL.into_iter().find(|table| table.name() == name) {
             Some(table) => tables.push(table),
-            None if state.table_functions().contains_key(name) => {}
+            None if state.table_functions().contains_key(&name) => {}
             None => {
                 let known = Table::ALL.map(Table::name).join(", ");
                 return Err(SqlError::new(format!(
@@ -69,7 +62,7 @@ fn context() -> Result<SessionContext, SqlError> {
     let config = SessionConfig::new()
         .with_target_partitions(1)
         .set_str("datafusion.execution.time_zone", super::arrays::UTC);
-    let runtime = RuntimeEnvBuilder::new().with_memory_limit(MAX_MEMORY, 1.0);
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(limits::Memory::new()));
     let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
     context.register_udf(glob::function());
     Ok(context)
@@ -87,7 +80,10 @@ fn query_in(statement: &mut Statement) -> Result<&mut ast::Statement, SqlError> 
 }
 
 fn not_a_query() -> SqlError {
-    SqlError::new("the ledger is read-only: only SELECT, DESCRIBE and EXPLAIN can be used")
+    let known = Table::ALL.map(Table::name).join(", ");
+    SqlError::new(format!(
+        "the ledger is read-only: only SELECT, DESCRIBE and EXPLAIN can be used\nThe tables are: {known}"
+    ))
 }
 
 /// A flag that narrows none of the query's tables would be ignored without a word.

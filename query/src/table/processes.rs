@@ -17,8 +17,6 @@ pub struct Process {
     pub ppid: Option<u32>,
     /// The program that started it, or that it replaced.
     pub parent_seq: Option<u64>,
-    /// The parent is the likeliest one, because a fork in between left no event.
-    pub parent_inferred: bool,
     pub program: String,
     pub argv: Vec<String>,
     pub cwd: String,
@@ -34,8 +32,6 @@ pub struct Processes {
     all: Vec<Process>,
     /// The place in `all` of what each living pid runs.
     living: HashMap<u32, usize>,
-    /// The places of those who run each executable, latest last. Ended ones leave lazily.
-    running: HashMap<Vec<u8>, Vec<usize>>,
 }
 
 impl Processes {
@@ -44,7 +40,6 @@ impl Processes {
             session_id: opened.id.clone(),
             all: Vec::new(),
             living: HashMap::new(),
-            running: HashMap::new(),
         }
     }
 
@@ -94,24 +89,13 @@ impl Processes {
             self.all[old].ended = Some(record.time());
         }
         let by_pid = event.ppid.filter(|&ppid| ppid != event.pid);
-        let known = replaced.or_else(|| self.living.get(&by_pid?).copied());
-        let parent = known.or_else(|| self.latest_to_run(event.exe));
-        let executable = if event.target.is_empty() {
-            event.path
-        } else {
-            event.target
-        };
-        self.running
-            .entry(executable.to_vec())
-            .or_default()
-            .push(place);
+        let parent = replaced.or_else(|| self.living.get(&by_pid?).copied());
         self.all.push(Process {
             session_id: self.session_id.clone(),
             seq: record.seq,
             pid: event.pid,
             ppid: event.ppid,
             parent_seq: parent.map(|parent| self.all[parent].seq),
-            parent_inferred: parent != known,
             program: text(event.path).into(),
             argv: event.argv.iter().map(|arg| text(arg).into()).collect(),
             cwd: text(event.cwd).into(),
@@ -121,17 +105,6 @@ impl Processes {
             status: None,
         });
     }
-
-    /// A subshell runs the same executable as the shell that it was forked from.
-    fn latest_to_run(&mut self, executable: &[u8]) -> Option<usize> {
-        let places = self.running.get_mut(executable)?;
-        while places.len() > 1
-            && places
-                .pop_if(|place| self.all[*place].ended.is_some())
-                .is_some()
-        {}
-        places.last().copied()
-    }
 }
 
 columns! { Process, |row|
@@ -140,7 +113,6 @@ columns! { Process, |row|
     pid: Int = row.pid,
     ppid: Int = row.ppid,
     parent_seq: Int = row.parent_seq,
-    parent_inferred: Bool = row.parent_inferred,
     program: Text = row.program.as_str(),
     argv: Words = row.argv.as_slice(),
     cwd: Text = row.cwd.as_str(),

@@ -1,8 +1,8 @@
 //! `sessions`: one row for each run.
 
-use aixgate_ledger::{Error, Header, Outcome, Result, SessionInfo, State, Tally};
+use aixgate_ledger::{Error, Header, Layer, Outcome, Result, SessionInfo, State, Tally};
 
-use crate::Selection;
+use crate::{Selection, Value};
 
 /// What can no longer be read of a pruned or damaged session is `None`.
 pub struct SessionRow {
@@ -52,6 +52,15 @@ impl SessionRow {
     }
 }
 
+/// "landlock-files: on (ABI 6)".
+fn describe(layer: &Layer) -> Value<'static> {
+    let state = if layer.enforced { "on" } else { "off" };
+    match layer.detail.as_str() {
+        "" => format!("{}: {state}", layer.name).into(),
+        detail => format!("{}: {state} ({detail})", layer.name).into(),
+    }
+}
+
 columns! { SessionRow, |row|
     session_id: Text = row.info.id.to_string(),
     started: Time = row.info.started,
@@ -69,5 +78,8 @@ columns! { SessionRow, |row|
     host: Text = row.stated(|header| header.host.as_str()),
     user: Text = row.stated(|header| header.user.as_str()),
     version: Text = row.stated(|header| header.version.as_str()),
+    layers: Words = row.stated(|header| Value::List(header.layers.iter().map(describe).collect())),
+    warnings: Words = row.stated(|header| header.warnings.as_slice()),
+    unrecorded: Words = row.stated(|header| header.unrecorded.as_slice()),
     error: Text = row.outcome.as_ref().map(|outcome| outcome.error.as_deref()),
 }

@@ -1,7 +1,7 @@
 //! The flags that choose what a command reads.
 
-use aixgate_ledger::{Filter, Op, PathGlob};
-use aixgate_query::{Selection, path_glob};
+use aixgate_ledger::{Filter, Op, PathGlob, SessionId};
+use aixgate_query::{Ledgers, Selection, path_glob};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use jiff::Timestamp;
@@ -80,6 +80,15 @@ impl Filters {
             ..Filter::default()
         })
     }
+}
+
+/// All of one session.
+pub(super) fn only(ledgers: Ledgers, id: SessionId) -> Selection {
+    let filter = Filter {
+        session: Some(id),
+        ..Filter::default()
+    };
+    Selection::new(ledgers, filter)
 }
 
 /// Fails if any part of the selection could not be read.

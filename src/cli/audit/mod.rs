@@ -11,6 +11,9 @@ mod prune;
 mod query;
 mod sessions;
 mod ship;
+mod show;
+pub(super) mod suggest;
+mod tail;
 mod verify;
 mod when;
 
@@ -30,6 +33,10 @@ pub enum Command {
     /// Search the ledger with filters, SQL or both
     #[cfg(feature = "query")]
     Query(query::Query),
+    /// Print the latest events, and follow new ones
+    Tail(tail::Tail),
+    /// Tell what a session did: commands, changes, secrets, connections
+    Show(show::Show),
     /// List the sessions
     Sessions(sessions::Sessions),
     /// Check that the ledger has not been changed (exit 0 intact, 1 tampered, 2 could not check)
@@ -55,6 +62,8 @@ impl Command {
         let done = match self {
             #[cfg(feature = "query")]
             Self::Query(query) => query.run(),
+            Self::Tail(tail) => tail.run(),
+            Self::Show(show) => show.run(),
             Self::Sessions(sessions) => sessions.run(),
             Self::Verify(verify) => return verify.run(),
             Self::Key => key::run(),

@@ -13,10 +13,17 @@ pub struct Need {
     /// The width at which nothing of weight is lost, if the cells cannot be cut at will.
     pub short: Option<usize>,
     pub heading: usize,
+    /// It gets half as much as the others when text must be cut.
+    pub minor: bool,
 }
 
 impl Need {
     fn within(self, limit: usize) -> usize {
+        let limit = if self.minor {
+            LEAST.max(limit / 2)
+        } else {
+            limit
+        };
         self.short.unwrap_or(limit).min(self.full).max(self.heading)
     }
 }
@@ -45,7 +52,7 @@ pub fn widths(needs: &[Need], required: usize, screen: Option<usize>) -> Option<
     let count = counts
         .find(|&count| fits(&cut(count, COMFORTABLE)))
         .unwrap_or(required);
-    let longest = needs.iter().map(|need| need.full).max()?.min(screen?);
+    let longest = needs.iter().map(|need| need.full).max()?.min(screen?) * 2;
     (LEAST..=longest.max(LEAST))
         .rev()
         .map(|limit| cut(count, limit))

@@ -37,6 +37,17 @@ pub trait Rows {
 }
 
 impl Format {
+    /// For events that come a few at a time. A table keeps its layout whatever they hold.
+    pub fn live_writer(self, out: impl Write + 'static) -> Box<dyn Rows> {
+        match self {
+            Self::Table => Box::new(table::Table::live(
+                super::screen_width(),
+                io::BufWriter::new(out),
+            )),
+            _ => self.writer(aixgate_query::Table::Events.column_names(), out),
+        }
+    }
+
     pub fn writer(self, columns: Vec<String>, out: impl Write + 'static) -> Box<dyn Rows> {
         let out = io::BufWriter::with_capacity(64 << 10, out);
         match self {

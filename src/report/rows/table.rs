@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use aixgate_query::Value;
+use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use super::brief::Brief;
 use super::layout::{self, GAP, Need};
 use super::{Rows, json};
-use crate::report::words::{command_line, fit};
+use crate::report::words::{clip, command_line, fit};
 use crate::text::printable;
 
 const PAGE_ROWS: usize = 2000;
@@ -20,6 +21,9 @@ const ESSENTIAL: usize = 5;
 const ID_PREFIX: usize = 10;
 /// Where there is no screen to fit, a longer cell pushes the rest of its own line aside.
 const WIDEST_PADDED: usize = 120;
+
+/// On a narrow screen, a time of today goes without its date.
+const CLOCK: usize = "12:00:00Z".len();
 
 enum Cell {
     Empty,
@@ -48,6 +52,8 @@ pub struct Table<W> {
     /// The widths that the latest heading was written for.
     headed: Vec<usize>,
     was_cut: bool,
+    /// The columns' needs are settled, and cells do not add to them.
+    live: bool,
 }
 
 impl Cell {
@@ -87,10 +93,29 @@ impl Cell {
     fn short(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Text(_) => None,
-            Self::Time(micros) => Some(super::time(*micros, 0).into()),
-            Self::SessionId(id) => Some(id[..ID_PREFIX].into()),
+            Self::Time(micros) => {
+                let day = |micros: i64| micros.div_euclid(86_400_000_000);
+                let mut time = super::time(*micros, 0);
+                if day(*micros) == day(Timestamp::now().as_microsecond()) {
+                    time.drain(..time.len() - CLOCK);
+                }
+                Some(time.into())
+            }
+            Self::SessionId(id) => id.get(..ID_PREFIX).map(Into::into),
             Self::Empty | Self::Number(_) => Some(self.full()),
         }
+    }
+}
+
+impl Column {
+    fn admit(&mut self, cell: &Cell, screen: Option<usize>) {
+        let (need, full) = (&mut self.need, cell.full().width());
+        if screen.is_some() || full <= WIDEST_PADDED {
+            need.full = need.full.max(full);
+        }
+        let short = need.short.zip(cell.short());
+        need.short = short.map(|(widest, short)| widest.max(short.width()));
+        self.numeric |= matches!(cell, Cell::Number(_));
     }
 }
 
@@ -104,6 +129,7 @@ impl<W: Write> Table<W> {
             } else {
                 name.width()
             };
+            let minor = brief.is_some() && !matches!(&*name, "path" | "argv");
             Column {
                 name,
                 place,
@@ -111,6 +137,7 @@ impl<W: Write> Table<W> {
                     full: 0,
                     short: Some(0),
                     heading,
+                    minor,
                 },
                 numeric: false,
             }
@@ -128,7 +155,32 @@ impl<W: Write> Table<W> {
             page_bytes: 0,
             headed: Vec::new(),
             was_cut: false,
+            live: false,
         }
+    }
+
+    /// A table of events, laid out for those that are yet to come.
+    pub fn live(screen: Option<usize>, out: W) -> Self {
+        let mut table = Self::new(aixgate_query::Table::Events.column_names(), screen, out);
+        table.live = true;
+        for Column {
+            name,
+            need,
+            numeric,
+            ..
+        } in &mut table.columns
+        {
+            (need.full, need.short) = match &**name {
+                "ts" => (24, Some(CLOCK)),
+                "session_id" => (26, Some(ID_PREFIX)),
+                "pid" | "op" | "decision" => (7, Some(7)),
+                "path" => (screen.unwrap_or(60), None),
+                "rule" => (30, None),
+                _ => (12, None),
+            };
+            *numeric = name == "pid";
+        }
+        table
     }
 
     fn write_page(&mut self) -> io::Result<()> {
@@ -168,7 +220,11 @@ impl<W: Write> Table<W> {
             } else {
                 cell.short().unwrap_or_else(|| {
                     self.was_cut = true;
-                    fit(&full, width)
+                    if column.name == "rule" {
+                        clip(&full, width)
+                    } else {
+                        fit(&full, width)
+                    }
                 })
             };
             let padding = " ".repeat(width.saturating_sub(text.width()));
@@ -212,16 +268,11 @@ impl<W: Write> Rows for Table<W> {
                 Some(subject) => Cell::Text(printable(subject)),
                 None => Cell::new(&column.name, &row[column.place]),
             };
-            let (need, full) = (&mut column.need, cell.full());
-            if self.screen.is_some() || full.width() <= WIDEST_PADDED {
-                need.full = need.full.max(full.width());
+            // A time from before today needs more room than a live table set aside.
+            if !self.live || matches!(cell, Cell::Time(_)) {
+                column.admit(&cell, self.screen);
             }
-            need.short = need
-                .short
-                .zip(cell.short())
-                .map(|(widest, short)| widest.max(short.width()));
-            column.numeric |= matches!(cell, Cell::Number(_));
-            self.page_bytes += full.len();
+            self.page_bytes += cell.full().len();
             cells.push(cell);
         }
         self.page.push(cells);

@@ -1,0 +1,202 @@
+//! From a session's denials to the narrowest rules that would allow them.
+//!
+//! The agent chose what to be refused, so a denial is a request from someone who is not trusted.
+
+mod vet;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fmt::{self, Display, Formatter};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use aixgate_ledger::{Body, Filter, Op, Session, SessionId, StoredEvent};
+use aixgate_query::Selection;
+use anyhow::Result;
+
+use super::words::count;
+use crate::config::ConfigDir;
+use crate::resolve::profiles;
+use crate::text::printable;
+use vet::Vetter;
+
+/// Half of what a policy may hold.
+const MOST_REQUESTS: usize = 10_000;
+const MOST_WITHHELD_SHOWN: usize = 50;
+
+/// A list of the policy, and so what is asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Want {
+    Read,
+    Write,
+    /// To make a folder. It goes in the same list as `Write`.
+    Folder,
+    Exec,
+    Socket,
+}
+
+#[derive(Default)]
+struct Denials {
+    /// Each with the restriction that refused it, if it was not merely left ungranted.
+    requests: BTreeMap<(PathBuf, Want), Option<String>>,
+    uncounted: u64,
+}
+
+pub struct Suggestions {
+    session: SessionId,
+    profile: String,
+    rules: BTreeMap<Want, BTreeSet<String>>,
+    withheld: BTreeSet<String>,
+    uncounted: u64,
+}
+
+impl Denials {
+    fn add(&mut self, event: &StoredEvent) {
+        if !super::story::is_attempt(event) {
+            return;
+        }
+        let want = match event.op {
+            Op::Read | Op::Stat | Op::List => Want::Read,
+            Op::Write if event.detail == "mkdir" => Want::Folder,
+            Op::Write | Op::Unlink | Op::Rename => Want::Write,
+            Op::Exec => Want::Exec,
+            Op::Connect => Want::Socket,
+            Op::Syscall | Op::Note => return,
+        };
+        let ungranted = ["default:", "exec.default:", "sockets:host"];
+        let restricted = !ungranted.iter().any(|it| event.rule.starts_with(it));
+        let other_end = Some(event.target).filter(|_| event.op == Op::Rename);
+        for path in [event.path]
+            .into_iter()
+            .chain(other_end)
+            .filter(|path| path.starts_with(b"/"))
+        {
+            let key = (PathBuf::from(OsStr::from_bytes(path)), want);
+            if self.requests.len() < MOST_REQUESTS {
+                let restriction =
+                    restricted.then(|| format!("{} ({})", event.rule, event.rule_source));
+                self.requests.entry(key).or_insert(restriction);
+            } else if !self.requests.contains_key(&key) {
+                self.uncounted += 1;
+            }
+        }
+    }
+
+    /// Whether granting another request would grant this one too.
+    fn is_covered(&self, path: &Path, want: Want) -> bool {
+        let later = self.requests.range((path.to_owned(), Want::Write)..);
+        let mut within = later.take_while(|((other, _), _)| other.starts_with(path));
+        want == Want::Read
+            && within.any(|((_, other), restriction)| *other != Want::Exec && restriction.is_none())
+    }
+}
+
+impl Suggestions {
+    pub fn read(selection: &Selection, session: &Session, config: &ConfigDir) -> Result<Self> {
+        let refusals = Filter {
+            denied_only: true,
+            ..Filter::default()
+        };
+        let mut denials = Denials::default();
+        for block in session.blocks(0, &refusals)? {
+            if let Some(block) = selection.tolerate(block.and_then(|block| block.load())) {
+                for record in block.records() {
+                    if let Body::Event(event) = &record.body {
+                        denials.add(event);
+                    }
+                }
+            }
+        }
+        let header = session.header();
+        let mut suggestions = Self {
+            session: session.id(),
+            profile: header.profile.clone(),
+            rules: BTreeMap::new(),
+            withheld: BTreeSet::new(),
+            uncounted: denials.uncounted,
+        };
+        let vetter = Vetter::new(config, header.project.as_deref().map(Path::new))?;
+        for ((path, want), restriction) in &denials.requests {
+            let vetted = match restriction {
+                Some(rule) => Err(format!("refused by {rule}")),
+                None if denials.is_covered(path, *want) => continue,
+                None => vetter.rule(path, *want),
+            };
+            let list = if *want == Want::Folder {
+                Want::Write
+            } else {
+                *want
+            };
+            match vetted {
+                Ok(rule) => suggestions.rules.entry(list).or_default().insert(rule),
+                Err(why) => suggestions.withheld.insert(format!(
+                    "{}: {}",
+                    printable(vetter.shorten(path)),
+                    printable(why)
+                )),
+            };
+        }
+        Ok(suggestions)
+    }
+}
+
+/// A whole policy, so that it can be tried with `--policy` as well as copied from.
+impl Display for Suggestions {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        if self.rules.is_empty() {
+            writeln!(
+                f,
+                "# There is nothing to suggest for session {}.",
+                self.session
+            )?;
+        } else {
+            writeln!(
+                f,
+                "# These rules would allow what session {} was refused.",
+                self.session
+            )?;
+            writeln!(
+                f,
+                "# Nothing was applied. The agent chose what to ask for: keep only what the work needs."
+            )?;
+        }
+        writeln!(f, "profile: suggested")?;
+        match profiles::built_in(&self.profile) {
+            Some(profile) => writeln!(f, "extends: {}", profile.name)?,
+            None => writeln!(f, "extends: auto # to keep the rules of `{}`, name its file here", printable(&self.profile))?,
+        }
+        let mut open_section = "";
+        for (want, rules) in &self.rules {
+            let (section, list) = match want {
+                Want::Read => ("filesystem", "allow_read"),
+                Want::Write | Want::Folder => ("filesystem", "allow_write"),
+                Want::Exec => ("exec", "allow"),
+                Want::Socket => ("sockets", "allow"),
+            };
+            if std::mem::replace(&mut open_section, section) != section {
+                writeln!(f, "{section}:")?;
+            }
+            writeln!(f, "  {list}:")?;
+            rules
+                .iter()
+                .try_for_each(|rule| writeln!(f, "    - {rule}"))?;
+        }
+        if !self.withheld.is_empty() {
+            writeln!(f, "\n# Not suggested:")?;
+        }
+        for line in self.withheld.iter().take(MOST_WITHHELD_SHOWN) {
+            writeln!(f, "#   {line}")?;
+        }
+        let unshown =
+            self.withheld.len().saturating_sub(MOST_WITHHELD_SHOWN) as u64 + self.uncounted;
+        if unshown > 0 {
+            let more = count(unshown, "more refusal");
+            writeln!(
+                f,
+                "# For {more}: aixgate audit query --denied-only --session-id {}",
+                self.session
+            )?;
+        }
+        Ok(())
+    }
+}

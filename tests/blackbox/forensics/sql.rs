@@ -1,0 +1,293 @@
+use serde_json::json;
+
+use super::*;
+
+/// Two sessions, of two profiles.
+fn ledger() -> (World, [String; 2]) {
+    let world = World::new();
+    let key = world.path("~/.ssh/key");
+    let first = record(&world, |it| {
+        it.record(&allowed(Op::Read, "/p/src/a.rs")).unwrap();
+        it.record(&denied(Op::Read, "/p/.env")).unwrap();
+        it.record(&denied(Op::Read, key.to_str().unwrap())).unwrap();
+    });
+    let second = record_in(&world, "~/.aixgate", "codex", |it| {
+        it.record(&allowed(Op::Write, "/p/src/deep/b.rs")).unwrap();
+        let redacted = Event {
+            decision: Decision::Redact,
+            ..allowed(Op::Read, "/p/sub/.env")
+        };
+        it.record(&redacted).unwrap();
+    });
+    (world, [first, second])
+}
+
+#[test]
+fn from_may_be_left_out_and_so_may_more() {
+    let (world, _) = ledger();
+    for (sql, count) in [
+        ("SELECT * WHERE decision='deny'", 2),
+        ("select path from events where decision = 'deny';", 2),
+        ("WHERE op = 'write'", 1),
+        ("", 5),
+        ("SELECT 1", 1),
+        ("SELECT op, count(*) GROUP BY op", 2),
+        (
+            "WITH d AS (SELECT * WHERE decision = 'deny') SELECT path FROM d",
+            2,
+        ),
+        ("SELECT path WHERE op = 'write' UNION ALL SELECT rule", 6),
+        (
+            "SELECT user WHERE user = 'me' AND ts > now() - INTERVAL '1 hour'",
+            5,
+        ),
+    ] {
+        assert_eq!(world.query(sql).len(), count, "{sql}");
+    }
+}
+
+#[test]
+fn each_flag_narrows_and_flags_combine_with_sql() {
+    let (world, [first, _]) = ledger();
+    let denial = world.query("SELECT ts WHERE path = '/p/.env'").remove(0);
+    let denial = denial["ts"].as_str().unwrap();
+    let prefix = first[..20].to_lowercase();
+    let cases: [(&[&str], u64); 15] = [
+        (&["--denied-only"], 3),
+        (&["--op", "write"], 1),
+        (&["--profile", "codex"], 2),
+        (&["--session-id", "last"], 2),
+        (&["--session-id", &prefix], 3),
+        (&["--since", "24h"], 5),
+        (&["--until", "7d"], 0),
+        (&["--since", "2001-01-01"], 5),
+        (&["--since", denial], 4),
+        (&["--until", denial], 1),
+        (&["--path", ".env"], 2),
+        (&["--path", "/p/src/*.rs"], 1),
+        (&["--path", "/p/src"], 2),
+        (&["--path", "~/.ssh/"], 1),
+        (
+            &["--denied-only", "--path", "**/.env", "--profile", "default"],
+            1,
+        ),
+    ];
+    for (flags, count) in cases {
+        let answer = rows(&world, &[&["query", "SELECT count(*)"], flags].concat());
+        assert_eq!(answer, json!([[count]]), "{flags:?}");
+    }
+    let both = [
+        "query",
+        "SELECT path WHERE glob(path, '/p/*')",
+        "--denied-only",
+    ];
+    assert_eq!(rows(&world, &both), json!([["/p/.env"]]));
+}
+
+#[test]
+fn glob_matches_as_policies_do_with_its_arguments_in_either_order() {
+    let (world, _) = ledger();
+    for (condition, count) in [
+        ("glob(path, '**/.env')", 2),
+        ("glob('**/.env', path)", 2),
+        ("glob(path, '/p/*')", 1),
+        ("glob(path, '/p/src/**/{a,b}.r[s]')", 2),
+        ("glob(path, '~/.ssh/**')", 1),
+        ("glob('/p/src/a.rs/x', path)", 1),
+        ("glob(target, '**')", 0),
+    ] {
+        assert_eq!(
+            world.query(&format!("WHERE {condition}")).len(),
+            count,
+            "{condition}"
+        );
+    }
+}
+
+#[test]
+fn a_mistake_is_answered_with_its_cause() {
+    let (world, _) = ledger();
+    let cases: [(&[&str], &str); 9] = [
+        (
+            &["SELECT file"],
+            "ts, profile, pid, session_id, op, path, decision",
+        ),
+        (&["SELECT path FROM processes"], "parent_seq, program, argv"),
+        (
+            &["SELECT * FROM log"],
+            "events, sessions, processes, changes",
+        ),
+        (&["SELEKT 1"], "cannot be read"),
+        (&["SELECT 1; SELECT 2"], "one statement"),
+        (&["WHERE glob(path, '[a')"], "not a glob"),
+        (
+            &["SELECT * FROM sessions", "--denied-only"],
+            "narrows only events",
+        ),
+        (&["--session-id", "7ZZ"], "no session `7ZZ`"),
+        (&["--since", "1h", "--until", "2h"], "later than --until"),
+    ];
+    for (args, cause) in cases {
+        let ran = audit(&world, &[&["query"], args].concat()).exits(1);
+        assert!(
+            ran.stderr.contains(cause) && ran.stdout.is_empty(),
+            "{args:?}: {ran:?}"
+        );
+    }
+}
+
+#[test]
+fn sql_changes_nothing_and_reaches_no_other_file() {
+    let (world, _) = ledger();
+    let file = world.write("data.csv", "word\nPRIVATE\n");
+    let (file, copy) = (file.display(), world.path("copy.csv"));
+    for sql in [
+        format!("SELECT * FROM '{file}'"),
+        format!("SELECT * FROM \"file://{file}\""),
+        format!("SELECT * FROM read_csv('{file}')"),
+        format!("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{file}'"),
+        format!("COPY events TO '{}'", copy.display()),
+        format!("EXPLAIN ANALYZE COPY events TO '{}'", copy.display()),
+        "SELECT * INTO t FROM events".into(),
+        "DELETE FROM events".into(),
+        "INSERT INTO events (pid) VALUES (1)".into(),
+        "DROP TABLE events".into(),
+        "SET datafusion.catalog.information_schema = true".into(),
+    ] {
+        let ran = audit(&world, &["query", &sql]).exits(1);
+        assert!(!format!("{ran:?}").contains("PRIVATE"), "{sql}");
+    }
+    assert!(!copy.exists());
+    assert_eq!(world.query("").len(), 5);
+}
+
+#[test]
+fn a_query_past_a_limit_is_refused() {
+    let (world, _) = ledger();
+    let doubling = (0..40).map(|n| {
+        format!(
+            ", t{} AS (SELECT x FROM t{n} UNION ALL SELECT x FROM t{n})",
+            n + 1
+        )
+    });
+    for (sql, cause) in [
+        (format!("SELECT '{}'", "x".repeat(110_000)), "100 KiB"),
+        (
+            format!("SELECT 1{}", "+1".repeat(20_000)),
+            "nested past the limit",
+        ),
+        (
+            format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)),
+            "nested too deeply",
+        ),
+        (["SELECT 1"; 3000].join(" UNION ALL "), "256 SELECTs"),
+        (
+            format!(
+                "WITH t0 AS (SELECT 1 x){} SELECT * FROM t40",
+                doubling.collect::<String>()
+            ),
+            "256 SELECTs",
+        ),
+    ] {
+        assert_line(&audit(&world, &["query", &sql]).exits(1).stderr, &[cause]);
+    }
+}
+
+#[test]
+fn sessions_that_a_query_rules_out_are_not_opened_and_damage_in_others_is_told() {
+    let (world, [first, second]) = ledger();
+    let started = world.query("SELECT started FROM sessions").remove(1);
+    let started = started["started"].as_str().unwrap();
+    remove_session_file(&world, &first);
+    for args in [
+        &["SELECT count(*)", "--since", started][..],
+        &["SELECT count(*)", "--session-id", &second],
+        &[&format!("SELECT count(*) WHERE ts >= '{started}'")],
+        &[&format!(
+            "SELECT count(*) WHERE session_id IN ('{second}', 'none')"
+        )],
+    ] {
+        assert_eq!(
+            rows(&world, &[&["query"], args].concat()),
+            json!([[2]]),
+            "{args:?}"
+        );
+    }
+    let whole = audit(&world, &["query", "SELECT count(*)", "--format", "csv"]).exits(1);
+    assert_eq!(whole.stdout, "count(*)\n2\n");
+    assert_line(&whole.stderr, &[&first, "missing"]);
+    assert_line(
+        &audit(&world, &["sessions"]).exits(1).stdout,
+        &[&first, "tampered"],
+    );
+}
+
+#[test]
+fn bundles_of_several_machines_are_read_together_and_no_session_twice() {
+    let world = World::new();
+    for host in ["~/a", "~/b", "~/b"] {
+        record_in(&world, host, "default", |it| {
+            it.record(&denied(Op::Read, "/x")).unwrap()
+        });
+    }
+    let [a, b] = ["~/a", "~/b"].map(|host| world.path(host).display().to_string());
+    audit(&world, &["bundle", "--ledger", &a, "-o", "a.bundle"]).ok();
+    audit(&world, &["bundle", "--ledger", &b, "-o", "b.bundle"]).ok();
+    let ledgers = [
+        "--ledger", "a.bundle", "--ledger", "b.bundle", "--ledger", &b,
+    ];
+    let by_host = ["query", "SELECT host, count(*) GROUP BY host ORDER BY host"];
+    assert_eq!(
+        rows(&world, &[&by_host[..], &ledgers].concat()),
+        json!([["~/a", 1], ["~/b", 2]])
+    );
+    assert_line(
+        &audit(&world, &[&["show"][..], &ledgers].concat()).ok(),
+        &["me on ~/b"],
+    );
+}
+
+#[test]
+fn processes_have_parents_and_ends_even_when_a_pid_is_used_again() {
+    let world = World::new();
+    record(&world, |it| {
+        exec(it, 10, 1, "sh build");
+        exec(it, 11, 10, "cc a.c");
+        it.record_exit(11, Some(3)).unwrap();
+        exec(it, 11, 10, "env make");
+        exec(it, 11, 10, "make");
+        it.record(&denied(Op::Exec, "/bin/curl")).unwrap();
+    });
+    let sql = "SELECT c.argv, p.program, c.status, c.ended IS NULL, c.cwd \
+               FROM processes c LEFT JOIN processes p ON p.seq = c.parent_seq ORDER BY c.seq";
+    let expected = json!([
+        [["sh", "build"], null, null, true, "/p"],
+        [["cc", "a.c"], "/bin/sh", 3, false, "/p"],
+        [["env", "make"], "/bin/sh", null, false, "/p"],
+        [["make"], "/bin/env", null, true, "/p"],
+    ]);
+    assert_eq!(rows(&world, &["query", sql]), expected);
+    assert_eq!(
+        world.query("SELECT pid FROM processes WHERE argv LIKE 'cc a%'"),
+        [json!({"pid": 11})]
+    );
+}
+
+#[test]
+fn before_the_first_session_there_are_no_rows_and_nothing_is_made() {
+    let world = World::new();
+    for command in ["query", "tail", "sessions"] {
+        assert_eq!(rows(&world, &[command]), json!([]));
+    }
+    assert_line(
+        &audit(&world, &["show"]).exits(1).stderr,
+        &["no session is recorded yet"],
+    );
+    assert_line(
+        &audit(&world, &["query", "--ledger", "typo"])
+            .exits(1)
+            .stderr,
+        &["no ledger at typo"],
+    );
+    assert!(!world.path("~/.aixgate").exists());
+}
