@@ -163,7 +163,11 @@ impl Display for Suggestions {
         writeln!(f, "profile: suggested")?;
         match profiles::built_in(&self.profile) {
             Some(profile) => writeln!(f, "extends: {}", profile.name)?,
-            None => writeln!(f, "extends: auto # to keep the rules of `{}`, name its file here", printable(&self.profile))?,
+            None => writeln!(
+                f,
+                "extends: auto # to keep the rules of `{}`, name its file here",
+                printable(&self.profile)
+            )?,
         }
         let mut open_section = "";
         for (want, rules) in &self.rules {

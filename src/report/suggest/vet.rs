@@ -74,7 +74,7 @@ impl Vetter {
         let refuse = |why: &str| Err(why.to_owned());
         let shortened = self.shorten(path);
         let Some(name) = shortened.to_str().filter(|name| {
-            !name.contains(|c| unprintable(c) || c >= '\u{fffe}' && c <= '\u{ffff}')
+            !name.contains(|c| unprintable(c) || matches!(c, '\u{fffe}' | '\u{ffff}'))
         }) else {
             return refuse("a policy cannot spell this name");
         };

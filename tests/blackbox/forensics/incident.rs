@@ -42,7 +42,10 @@ fn incident(world: &World) -> String {
         .aixgate(&[
             "run",
             "--profile",
-            "generic", "--allow-read", world.binary().to_str().unwrap(), "--",
+            "generic",
+            "--allow-read",
+            world.binary().to_str().unwrap(),
+            "--",
             "bash",
             "agent.sh",
             &address,

@@ -80,7 +80,10 @@ fn a_program_and_a_socket_are_suggested_in_their_own_lists() {
         "{policy}"
     );
     assert_line(&policy, &["#", "docker.sock", "outside the sandbox"]);
-    world.write("suggested.yaml", policy.replace("extends: auto", "extends: ./strict.yaml"));
+    world.write(
+        "suggested.yaml",
+        policy.replace("extends: auto", "extends: ./strict.yaml"),
+    );
     let output = world
         .inside_with(&["--policy", "suggested.yaml"], script)
         .stdout;
