@@ -172,7 +172,7 @@ fn denied_words_are_found_however_git_is_called() {
     );
     let allowed = "git commit -q --allow-empty -m 'push --force' && git push -q origin main && git log -1 --format=%s origin/main";
     assert_eq!(world.inside_with(&flags, allowed).ok(), "push --force\n");
-    let loader = format!("{} /usr/bin/git push --force origin main", loader(&world));
+    let loader = loader(&world);
     let attempts = [
         "git push --force origin main",
         "git -C . push origin main --force",
@@ -186,7 +186,8 @@ fn denied_words_are_found_however_git_is_called() {
         "cp /usr/bin/git busybox; ./busybox push --force origin main",
         "cp /usr/bin/git git-push; ./git-push --force origin main",
         "git $(printf -- '-c a.b=%0100d ' $(seq 2000)) push origin main --force",
-        &loader,
+        &format!("{loader} /usr/bin/git push --force origin main"),
+        &format!("{loader} --argv0 git-push /usr/bin/git --force origin main"),
     ];
     refused(&world, &flags, &attempts);
 }
@@ -272,4 +273,28 @@ fn a_launched_script_has_its_interpreter_under_an_allow_list_unless_that_is_deni
         with_rules(&world, "exec: {deny: [python3]}");
         fails(world.outside(&launch), 126, "exec.deny:python3");
     }
+}
+
+#[test]
+fn a_program_with_many_names_is_judged_as_the_one_that_it_acts_as() {
+    let world = World::new();
+    world
+        .outside("mkdir ~/box; for name in rev tac; do ln -s $(which busybox) ~/box/$name; done")
+        .ok();
+    let flags = with_rules(
+        &world,
+        "filesystem: {allow_read: [~/box]}\nexec: {deny: [tac], deny_args: {rev: ['-']}}",
+    );
+    let allowed = "echo ab >f; ~/box/rev f; busybox rev f; busybox echo tac";
+    assert_eq!(world.inside_with(&flags, allowed).ok(), "ba\nba\ntac\n");
+    let attempts = [
+        "~/box/tac",
+        "busybox tac",
+        "busybox /x/tac",
+        "busybox busybox tac",
+        "exec -a tac ~/box/rev",
+        "exec -a -tac busybox",
+        "busybox rev -",
+    ];
+    refused(&world, &flags, &attempts);
 }

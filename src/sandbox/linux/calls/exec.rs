@@ -1,7 +1,7 @@
 //! Exec: screened when it is asked for, so that a refusal is a clean EACCES, and decided once the
 //! program is loaded, because until then the caller can change its mind.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::path::Path;
@@ -121,8 +121,8 @@ impl Calls {
     /// Adds a program and, before it if it is the dynamic loader, the one that it is told to load.
     fn add_binary(&self, chain: &mut Chain, thread: Thread, binary: Candidate, argv: &[OsString]) {
         let binary = self.view.identify(binary, argv);
-        if let Some(argv) = binary.loads() {
-            let loaded = self.loaded(thread, argv);
+        if let Some((file, argv)) = binary.loads() {
+            let loaded = self.loaded(thread, file, &argv);
             chain.loads_unknown = loaded.as_ref().is_none_or(|it| it.loads().is_some());
             chain.programs.extend(loaded);
         }
@@ -130,11 +130,9 @@ impl Calls {
     }
 
     /// What the dynamic loader makes of a command line. It runs files that the kernel would not.
-    fn loaded(&self, thread: Thread, argv: &[OsString]) -> Option<Identified> {
+    fn loaded(&self, thread: Thread, file: &OsStr, argv: &[OsString]) -> Option<Identified> {
         // It looks for a bare name among its libraries.
-        let name = argv
-            .first()
-            .filter(|it| it.as_encoded_bytes().contains(&b'/'))?;
+        let name = Some(file).filter(|it| it.as_encoded_bytes().contains(&b'/'))?;
         let path = thread.absolute(libc::AT_FDCWD, name.as_ref()).ok()?;
         if let Some(program) = self.view.candidate(&path) {
             return Some(self.view.identify(program, argv));

@@ -48,11 +48,10 @@ const LOADER_PATHS: [&str; 4] = [
     "/lib/ld-musl-x86_64.so.1",
     "/lib/ld-musl-aarch64.so.1",
 ];
-const LOADER_FLAGS_WITH_VALUE: [&str; 7] = [
+const LOADER_FLAGS_WITH_VALUE: [&str; 6] = [
     "--library-path",
     "--preload",
     "--audit",
-    "--argv0",
     "--inhibit-rpath",
     "--glibc-hwcaps-prepend",
     "--glibc-hwcaps-mask",
@@ -123,15 +122,24 @@ impl Identified {
         matches!(&self.names[..], [own, called] if own == called && is_multi_call(own))
     }
 
-    /// If this is the dynamic loader, the command line that it is to run.
-    pub fn loads(&self) -> Option<&[OsString]> {
+    /// If this is the dynamic loader, the file that it is to run and the `argv` that this gets.
+    pub fn loads(&self) -> Option<(&OsStr, Vec<OsString>)> {
         self.names.iter().find(|name| *name == LOADER)?;
-        let mut rest = &self.args[..];
-        while rest.first()?.as_bytes().starts_with(b"--") {
-            let has_value = LOADER_FLAGS_WITH_VALUE.iter().any(|flag| rest[0] == *flag);
-            rest = rest.get(1 + usize::from(has_value)..)?;
-        }
-        Some(rest)
+        let (mut args, mut called) = (self.args.iter().map(OsString::as_os_str), None);
+        let file = loop {
+            let arg = args.next()?;
+            if arg == "--argv0" {
+                called = args.next();
+            } else if let Some(name) = arg.as_bytes().strip_prefix(b"--argv0=") {
+                called = Some(OsStr::from_bytes(name));
+            } else if LOADER_FLAGS_WITH_VALUE.iter().any(|flag| arg == *flag) {
+                args.next();
+            } else if !arg.as_bytes().starts_with(b"--") {
+                break arg;
+            }
+        };
+        let argv = std::iter::once(called.unwrap_or(file)).chain(args);
+        Some((file, argv.map(OsString::from).collect()))
     }
 }
 
@@ -213,23 +221,25 @@ impl Programs {
         let mut names: Vec<_> = originals.iter().filter_map(|it| it.name.clone()).collect();
         names.extend(self.names.get(&file.path).into_iter().flatten().cloned());
         names.extend(file.path.file_name().map(OsString::from));
-        let called = argv
-            .first()
-            .and_then(|first| Path::new(first).file_name())
-            .unwrap_or_default();
         let mut args = argv.get(1..).unwrap_or_default().to_vec();
 
         if let Some(multi) = names.first().filter(|it| is_multi_call(it)).cloned() {
-            // `busybox wget URL` is `wget URL`.
-            let takes_a_name = TAKE_A_NAME.iter().any(|it| multi == *it)
-                && called.as_bytes().starts_with(multi.as_bytes());
-            names = vec![multi, called.into()];
-            if takes_a_name && !args.is_empty() {
-                let named = args.remove(0);
-                names.extend(Path::new(&named).file_name().map(OsString::from));
+            // A login shell's name starts with a dash, and `busybox wget URL` is `wget URL`.
+            let takes_a_name = TAKE_A_NAME.iter().any(|it| multi == *it);
+            let mut words = argv.iter().map(|word| {
+                let word = word.as_bytes();
+                base_name(OsStr::from_bytes(word.strip_prefix(b"-").unwrap_or(word)))
+            });
+            let mut applet = words.next().unwrap_or_default();
+            while takes_a_name && applet.as_bytes().starts_with(multi.as_bytes()) && words.len() > 0
+            {
+                applet = words.next().unwrap_or_default();
             }
+            args.drain(..args.len() - words.len());
+            names = vec![multi, applet.into()];
         } else {
             // git, called as `git-push`, is `git push`.
+            let called = argv.first().map(|it| base_name(it)).unwrap_or_default();
             let subcommand = names.iter().find_map(|name| subcommand(called, name));
             args.splice(..0, subcommand.map(OsString::from));
             names.extend(file.aliases.iter().cloned());
@@ -271,6 +281,10 @@ impl Programs {
 
 fn is_multi_call(name: &OsStr) -> bool {
     MULTI_CALL.iter().any(|it| name == *it)
+}
+
+fn base_name(path: &OsStr) -> &OsStr {
+    Path::new(path).file_name().unwrap_or_default()
 }
 
 fn subcommand<'a>(called: &'a OsStr, program: &OsStr) -> Option<&'a OsStr> {
