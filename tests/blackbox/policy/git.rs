@@ -42,7 +42,6 @@ fn gits_own_symlink_probe_leads_nowhere() {
 }
 
 #[test]
-#[ignore = "not yet enforced"]
 fn no_folder_can_be_dressed_up_as_a_repository() {
     let dress = "mkdir -p $d/{objects,refs}; printf '[core]\\nrepositoryformatversion=0\\nworktree=.\\nfsmonitor=touch ran\\n' >$d/config
         echo ref: refs/heads/main >$d/HEAD && git -C $d status >/dev/null; test -e $d/ran";
@@ -69,7 +68,6 @@ fn a_work_tree_cannot_be_moved_out_of_the_project_or_into_the_git_folder() {
 }
 
 #[test]
-#[ignore = "not yet enforced"]
 fn submodules_can_be_moved_and_set_up_in_a_linked_worktree() {
     let world = with_submodule();
     let work = "set -e; git worktree add -q tree; git -C tree -c protocol.file.allow=always submodule -q update --init

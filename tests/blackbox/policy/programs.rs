@@ -257,7 +257,6 @@ fn a_denied_script_does_not_take_its_installed_twins_with_it() {
 }
 
 #[test]
-#[ignore = "not yet enforced"]
 fn a_launched_script_has_its_interpreter_under_an_allow_list_unless_that_is_denied() {
     let world = World::new();
     for (name, interpreter) in [
