@@ -55,7 +55,7 @@ impl Settings {
         let mut settings = Self::default();
         let managed = Path::new(MANAGED_SETTINGS);
         if !is_absent(managed) {
-            check_managed(managed)?;
+            check_managed("the managed settings", managed)?;
             settings.add(managed)?;
         }
         let own = config.path().join("config.yaml");
@@ -114,15 +114,15 @@ fn is_absent(path: &Path) -> bool {
     (path.symlink_metadata()).is_err_and(|error| error.kind() == ErrorKind::NotFound)
 }
 
-/// Whoever could change this file would get the record of every user of the machine.
-fn check_managed(path: &Path) -> Result<()> {
+/// Whoever could change a managed file would rule over every user of the machine.
+pub fn check_managed(what: &str, path: &Path) -> Result<()> {
     let real = path.canonicalize();
     let real = real.with_context(|| format!("cannot read {}", path.display()))?;
     for part in real.ancestors().take(2).chain(path.parent()) {
         let is_roots = |found: std::fs::Metadata| found.uid() == 0 && found.mode() & 0o022 == 0;
         ensure!(
             part.metadata().is_ok_and(is_roots),
-            "the managed settings {} rest on {}, which must belong to root and be writable by nobody else",
+            "cannot trust {what} in {}: {} must belong to root and be writable by nobody else",
             path.display(),
             part.display()
         );

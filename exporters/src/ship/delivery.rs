@@ -147,3 +147,75 @@ impl<'a> Delivery<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::format::Severity;
+
+    /// Fails at random, answers in every protocol's way, and never takes a message marked as bad.
+    struct Moody(Mutex<(fastrand::Rng, BTreeSet<String>)>);
+
+    impl Transport for Moody {
+        fn send(&self, batch: &[&Message]) -> Result<Answer, Failure> {
+            let (random, taken) = &mut *self.0.lock().unwrap();
+            let down = Failure::new("down".into(), false);
+            let is_bad = |message: &&Message| message.body == b"bad";
+            let (mood, read) = (random.u8(..20), random.usize(1..=batch.len()));
+            let fate = |(place, message): (usize, &&Message)| match mood {
+                1..5 if place >= read => Fate::Unread,
+                5 if random.bool() => Fate::Failed(down.clone()),
+                _ if is_bad(message) => Fate::Rejected("bad".into()),
+                _ => {
+                    taken.insert(message.id.clone());
+                    Fate::Accepted
+                }
+            };
+            match mood {
+                0 => Err(down),
+                10.. if batch.iter().any(is_bad) => Ok(Answer::Refused("bad".into())),
+                _ => Ok(Answer::Each(batch.iter().enumerate().map(fate).collect())),
+            }
+        }
+    }
+
+    fn message(id: usize, is_bad: bool) -> Message {
+        Message {
+            id: id.to_string(),
+            kind: "event",
+            time: jiff::Timestamp::UNIX_EPOCH,
+            host: String::new(),
+            severity: Severity::Info,
+            body: if is_bad { b"bad".into() } else { Vec::new() },
+        }
+    }
+
+    #[test]
+    fn whatever_the_receiver_does_each_message_is_taken_or_reported_once() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let share = random.u8(..=10);
+            let messages: Vec<_> = (0..random.usize(1..50))
+                .map(|id| message(id, random.u8(..10) < share))
+                .collect();
+            let receiver = Moody(Mutex::new((random, BTreeSet::new())));
+            let (mut left, mut reported) = (Vec::from_iter(&messages), Vec::new());
+            while !left.is_empty() {
+                let probe = || Some(message(usize::MAX, false));
+                let outcome = Delivery::run(&receiver, &left, &probe, &mut Pace::default());
+                assert_eq!(outcome.failure.is_none(), outcome.settled == left.len());
+                reported.extend(outcome.rejections.into_iter().flat_map(|it| it.ids));
+                left.drain(..outcome.settled);
+            }
+            let taken = receiver.0.into_inner().unwrap().1;
+            for Message { id, body, .. } in &messages {
+                let reports = reported.iter().filter(|it| *it == id).count();
+                let expected = (body.is_empty(), usize::from(!body.is_empty()));
+                assert_eq!((taken.contains(id), reports), expected, "seed {seed}, {id}");
+            }
+        }
+    }
+}

@@ -31,7 +31,7 @@ impl Feed<'_> {
         }
         let id = format!("head:{:.32}", state.finalize().to_hex());
         let notice = self.notice(id, Timestamp::now(), About::Head(anchor));
-        Ok(Message::of_notice(&notice, self.destination.format))
+        Ok(Message::of_notice(&notice, self.destination))
     }
 
     /// A session that cannot be read stays due, and does not hold up the others.
@@ -157,7 +157,7 @@ impl Feed<'_> {
         if let Some(header) = header {
             (notice.host, notice.user) = (header.host.clone(), header.user.clone());
         }
-        Message::of_notice(&notice, self.destination.format)
+        Message::of_notice(&notice, self.destination)
     }
 
     fn notice(&self, id: String, time: Timestamp, about: About) -> Notice {

@@ -159,6 +159,8 @@ impl Shipper {
         if report.error.is_some() {
             (self.transport, self.head_taken) = (None, None);
         }
+        // To a reader of the old ledger, one that took its place looks broken.
+        self.reader.take_if(|reader| reader.finding().is_some());
         report
     }
 
@@ -209,8 +211,10 @@ fn send_due(feed: &Feed, outbox: &mut Outbox, head_taken: &mut Option<Instant>) 
         let is_known = outbox.cursor.damaged.contains(&due.info.id.to_string());
         due.is_new || (due.info.state != State::Open && !is_known)
     };
-    // The head goes first, so that no backlog keeps the ledger from being anchored.
-    if due.iter().any(is_news) || head_taken.is_none_or(|at| at.elapsed() >= HEAD_INTERVAL) {
+    if let Some(finding) = feed.reader.finding() {
+        outbox.report.faults.push(finding.to_string());
+    } else if due.iter().any(is_news) || head_taken.is_none_or(|at| at.elapsed() >= HEAD_INTERVAL) {
+        // The head goes first, so that no backlog keeps the ledger from being anchored.
         *head_taken = Some(Instant::now());
         match feed.head() {
             Ok(head) if head.id == outbox.cursor.head => {}

@@ -17,7 +17,7 @@ pub use tls::TlsFiles;
 pub use token::TokenSource;
 
 use crate::destination::Kind;
-use crate::format::{Event, Format, Notice, Severity};
+use crate::format::{Event, Format, Notice, Severity, put};
 use crate::{Destination, Result};
 
 /// An event or a notice in a destination's format, with what an envelope needs to know.
@@ -34,11 +34,10 @@ pub struct Message {
 
 impl Message {
     pub fn of_event(event: &Event, destination: &Destination) -> Self {
-        let mut body = Vec::new();
-        match destination.kind {
-            Kind::Syslog => body = syslog::body(event, destination),
-            _ => destination.format.event(event, &mut body),
-        }
+        let body = match destination.kind {
+            Kind::Syslog => syslog::body(event, destination),
+            _ => encode(destination, |format, out| format.event(event, out)),
+        };
         Self {
             id: event.id().to_string(),
             kind: "event",
@@ -49,9 +48,8 @@ impl Message {
         }
     }
 
-    pub fn of_notice(notice: &Notice, format: Format) -> Self {
-        let mut body = Vec::new();
-        format.notice(notice, &mut body);
+    pub fn of_notice(notice: &Notice, destination: &Destination) -> Self {
+        let body = encode(destination, |format, out| format.notice(notice, out));
         Self {
             id: notice.id.clone(),
             kind: notice.kind(),
@@ -65,6 +63,17 @@ impl Message {
     pub fn is_event(&self) -> bool {
         self.kind == "event"
     }
+}
+
+/// Splunk takes CEF as a JSON string. Quoting it here lets a batch know its true size.
+fn encode(destination: &Destination, write: impl FnOnce(Format, &mut Vec<u8>)) -> Vec<u8> {
+    let mut body = Vec::new();
+    write(destination.format, &mut body);
+    if (destination.kind, destination.format) == (Kind::Splunk, Format::Cef) {
+        let line = std::mem::take(&mut body);
+        put(&mut body, String::from_utf8_lossy(&line));
+    }
+    body
 }
 
 pub trait Transport: Send {

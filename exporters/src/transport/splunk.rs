@@ -54,11 +54,8 @@ impl Splunk {
         .text("host", &message.host)
         .word("source", "aixgate")
         .shown("sourcetype", format_args!("aixgate:{}", self.format.name()))
-        .text("index", &self.index);
-        match self.format {
-            Format::Cef => json.text("event", &String::from_utf8_lossy(&message.body)),
-            _ => json.member("event", |out| out.extend_from_slice(&message.body)),
-        };
+        .text("index", &self.index)
+        .member("event", |out| out.extend_from_slice(&message.body));
     }
 }
 
