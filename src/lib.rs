@@ -2,6 +2,7 @@
 
 pub mod cli;
 mod config;
+mod doctor;
 mod gate;
 mod guard;
 mod policy;

@@ -1,6 +1,8 @@
 //! The command line. Each command parses its flags, calls the library and prints.
 
 mod audit;
+mod completions;
+mod doctor;
 mod init;
 mod policy;
 mod profile;
@@ -32,6 +34,10 @@ enum Command {
     /// List the profiles, or show one
     #[command(subcommand)]
     Profile(profile::Command),
+    /// Try the sandbox on this machine, and say how to mend what fails
+    Doctor,
+    /// Print the completion script for a shell
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -54,6 +60,8 @@ pub fn main() -> ExitCode {
         Command::Init => init::run(),
         Command::Policy(command) => command.run(),
         Command::Profile(command) => command.run(),
+        Command::Doctor => doctor::run(),
+        Command::Completions(args) => args.run(),
     }
 }
 

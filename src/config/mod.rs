@@ -27,6 +27,11 @@ impl ConfigDir {
         Ok(Self(std::path::absolute(path)?))
     }
 
+    /// `path` is absolute.
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
     /// Makes the folder, private to the user, if it is missing.
     pub fn create(&self) -> Result<()> {
         DirBuilder::new()

@@ -6,7 +6,7 @@ mod secrets;
 pub mod story;
 pub mod suggest;
 pub mod summary;
-mod words;
+pub mod words;
 
 /// The width that output for people must fit: `COLUMNS`, or else that of the terminal it goes to.
 pub fn screen_width() -> Option<usize> {

@@ -3,6 +3,7 @@
 
 mod agents;
 mod auditing;
+mod doctor;
 mod forensics;
 mod offline;
 mod policy;
