@@ -1,5 +1,22 @@
 //! aixgate runs a command behind a policy and records every decision in a signed ledger.
+//!
+//! Load a [`Policy`], run a [`Command`] under it, and read the [`Ledger`]:
+//!
+//! ```no_run
+//! let policy = aixgate::Policy::for_project("shop").profile("generic").load()?;
+//! let finished = policy.command("make").args(["test"]).run()?;
+//! for event in aixgate::Ledger::own()?.events(finished.session)? {
+//!     println!("{:?}", event?);
+//! }
+//! # Ok::<(), aixgate::Error>(())
+//! ```
+//!
+//! Each session is supervised by a child process, the installed `aixgate` binary. So any thread may
+//! start one, and the calling program keeps its signals, its limits and its `main` to itself.
+//! Profiles, trust and the ledger are those of the command line, in the user's config folder.
 
+mod api;
+#[doc(hidden)]
 pub mod cli;
 mod config;
 mod doctor;
@@ -13,3 +30,6 @@ mod sandbox;
 mod session;
 mod text;
 mod yaml;
+
+pub use aixgate_ledger::{Decision, Op, PublicKey, SessionId, Verdict};
+pub use api::{Command, Error, Event, Finished, Ledger, Policy, PolicyOptions, Ruling, Running};

@@ -43,6 +43,9 @@ enum Command {
 pub fn main() -> ExitCode {
     crate::sandbox::enter_if_inside();
     start_logging();
+    if let Some(status) = crate::api::supervisor::serve_if_asked() {
+        return status;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // Any other status could be taken for the command's own.

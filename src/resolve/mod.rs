@@ -31,7 +31,7 @@ use crate::policy::{Access, Kind, OnDeny, Policy};
 pub use advice::advice;
 use chain::Chain;
 pub use check::{Checked, check};
-pub use explain::explain;
+pub use explain::{Decision, Explanation, Verdict, explain};
 use links::real_path;
 pub use place::{POLICY_FILE, Place};
 pub use routine::is_routine;
