@@ -14,6 +14,14 @@
 //! Each session is supervised by a child process, the installed `aixgate` binary. So any thread may
 //! start one, and the calling program keeps its signals, its limits and its `main` to itself.
 //! Profiles, trust and the ledger are those of the command line, in the user's config folder.
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "only Linux asks the gate before an access"
+    )
+)]
 
 mod api;
 #[doc(hidden)]

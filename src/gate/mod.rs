@@ -8,6 +8,8 @@ mod files;
 mod host_path;
 mod notes;
 mod processes;
+#[cfg(any(target_os = "macos", test))]
+mod reported;
 mod tally;
 
 use std::ffi::OsString;
@@ -24,6 +26,8 @@ pub use files::{Readable, Request, Revision, Writable};
 pub use host_path::HostPath;
 pub use notes::{LONGEST_NOTE, NoteRefused};
 pub use processes::{Exec, Peer};
+#[cfg(any(target_os = "macos", test))]
+pub use reported::Reported;
 pub use tally::{Changed, Refusal, Tally};
 
 use self::notes::Notes;

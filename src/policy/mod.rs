@@ -23,6 +23,8 @@ mod vars;
 use std::path::{Path, PathBuf};
 
 pub use direct::Direct;
+#[cfg(any(target_os = "macos", test))]
+pub use exec::{Effect as ExecEffect, ExecRule};
 pub use exec::{ExecNames, ExecRuling, Program};
 pub use files::{Access, Kind, Ruling};
 pub use matcher::Matcher;

@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(any(target_os = "macos", test))]
+mod macos;
 pub mod notes;
 pub mod search_path;
 
@@ -14,6 +16,8 @@ use anyhow::Result;
 
 #[cfg(target_os = "linux")]
 pub use linux::{LinuxSandbox as Native, end_if_interrupted, enter_if_inside};
+#[cfg(target_os = "macos")]
+pub use macos::{MacSandbox as Native, end_if_interrupted, enter_if_inside};
 
 use crate::gate::{Gate, HostPath};
 use crate::policy::{Direct, ExecNames};

@@ -1,0 +1,231 @@
+//! The macOS sandbox.
+//!
+//! ```text
+//! supervisor        this process: compiles the policy (profile), records what is reported (recorder)
+//! ├─ log stream     the kernel's reports that carry this session's tag               (reports)
+//! └─ sandbox-exec   applies the profile to itself, and becomes the command           (command)
+//! ```
+//!
+//! The kernel decides alone, and the gate hears of it afterwards; `gaps` says what that costs.
+//! Nothing here needs a Mac to build, so the tests run on Linux, with a model of Seatbelt and
+//! stand-ins for the two programs.
+
+mod command;
+mod gaps;
+mod profile;
+mod recorder;
+mod reports;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use aixgate_ledger::Op;
+use anyhow::{Context, Result, ensure};
+use nix::sys::socket::{getsockopt, sockopt};
+use nix::unistd::ttyname;
+
+use self::command::Process;
+use self::profile::Setting;
+use self::recorder::Recorder;
+use super::{Coverage, Exit, Job, Sandbox, notes, search_path};
+use crate::gate::{Caller, Gate, Reported};
+
+/// `sandbox-exec` exits with the first for a profile that it cannot compile, and with the second
+/// when it cannot apply one, or cannot start the program.
+const BAD_PROFILE: i32 = 65;
+const NOT_STARTED: i32 = 71;
+const DOES_NOTHING: &str = "/usr/bin/true";
+
+pub struct MacSandbox {
+    command: Command,
+    process: Process,
+    recorder: Recorder,
+    gate: Arc<Gate>,
+    /// The last process that was refused a program while it was still `sandbox-exec`.
+    refused_at_start: Arc<AtomicU32>,
+    _notes: NotesSocket,
+}
+
+#[derive(Clone)]
+struct Tools {
+    sandbox_exec: PathBuf,
+    log: PathBuf,
+}
+
+/// No process of aixgate's own runs inside.
+#[cfg(target_os = "macos")]
+pub fn enter_if_inside() {}
+
+/// A script that runs aixgate gets Ctrl-C from the terminal itself, as it shares the command's group.
+#[cfg(target_os = "macos")]
+pub fn end_if_interrupted() {}
+
+impl Sandbox for MacSandbox {
+    fn prepare(job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
+        let tools = Tools {
+            sandbox_exec: "/usr/bin/sandbox-exec".into(),
+            log: "/usr/bin/log".into(),
+        };
+        Self::prepare_with(&tools, job, gate)
+    }
+
+    fn terminator(&self) -> Box<dyn Fn() + Send + Sync> {
+        let process = self.process.clone();
+        Box::new(move || process.end())
+    }
+
+    /// What the command leaves running stays confined, but macOS has no way to find and end it.
+    fn run(mut self) -> Result<Exit> {
+        let started = self.process.start(self.command, self.gate);
+        let pid = started.context("cannot start sandbox-exec")?;
+        let exit = self.process.wait()?;
+        self.recorder.catch_up("end")?;
+        let refused = self.refused_at_start.load(Ordering::Relaxed) == pid;
+        Ok(match exit {
+            Exit::Code(code) if refused && i32::from(code) == NOT_STARTED => {
+                Exit::NotRun(io::Error::from_raw_os_error(libc::EPERM))
+            }
+            exit => exit,
+        })
+    }
+}
+
+impl MacSandbox {
+    fn prepare_with(tools: &Tools, job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
+        let (policy, setting) = (gate.policy_to_compile(), setting(&job));
+        let coverage = gaps::coverage(policy, &setting)?;
+        // The command's own status could not be told from that of a profile that fails.
+        tools.try_profile(&(profile::compile(policy, &setting, "aixgate trial")? + TRIAL))?;
+
+        // The folder is named for the session.
+        let tag = job
+            .scratch
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let mut command = Command::new(&tools.sandbox_exec);
+        command.args(["-p", &profile::compile(policy, &setting, &tag)?, "--"]);
+        command.arg(&job.program).args(job.argv.iter().skip(1));
+
+        command::hold_signals()?;
+        let notes = NotesSocket::serve(job.scratch.join("notes"), gate.clone())?;
+        command.env_clear().current_dir(&job.cwd);
+        command
+            .envs(environment(&job))
+            .env(notes::VARIABLE, &notes.0);
+
+        let (process, refused_at_start) = (Process::default(), Arc::new(AtomicU32::new(0)));
+        let record = {
+            let (gate, refused) = (gate.clone(), refused_at_start.clone());
+            move |event: &Reported| {
+                if (event.op, event.allowed, event.program) == (Op::Exec, false, "sandbox-exec") {
+                    refused.store(event.pid, Ordering::Relaxed);
+                }
+                gate.reported(event);
+            }
+        };
+        let unrecorded = process.clone();
+        let sandbox = Self {
+            recorder: Recorder::start(tools, &tag, record, move || unrecorded.end())?,
+            command,
+            process,
+            gate,
+            refused_at_start,
+            _notes: notes,
+        };
+        Ok((sandbox, coverage))
+    }
+}
+
+/// Added to a profile that is only tried, whatever programs its policy allows.
+const TRIAL: &str =
+    r#"(allow process-exec* file-read* file-read-metadata (literal "/usr/bin/true"))"#;
+
+impl Tools {
+    /// Runs a program that does nothing under `profile`.
+    fn try_profile(&self, profile: &str) -> Result<()> {
+        let output = Command::new(&self.sandbox_exec)
+            .args(["-p", profile, "--", DOES_NOTHING])
+            .stdin(Stdio::null())
+            .output()
+            .with_context(|| format!("cannot start {}", self.sandbox_exec.display()))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said = said.lines().next().unwrap_or_default();
+        ensure!(
+            output.status.code() != Some(BAD_PROFILE),
+            "macOS does not accept the policy's profile: {said:.300}\n\
+             If it is too large, use fewer patterns with wildcards. Otherwise this is a fault of aixgate's."
+        );
+        ensure!(
+            output.status.code() != Some(NOT_STARTED),
+            "cannot apply a Seatbelt profile: {said:.300}\n\
+             One sandbox cannot run inside another, so start aixgate from a plain terminal."
+        );
+        Ok(())
+    }
+}
+
+fn setting(job: &Job) -> Setting {
+    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+    let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
+    let path = job.env.iter().find(|(name, _)| name == "PATH");
+    Setting {
+        cwd: job.cwd.clone(),
+        scratch: job.scratch.to_path_buf(),
+        home: std::env::home_dir().and_then(|home| home.canonicalize().ok()),
+        terminal: streams.into_iter().find_map(|it| ttyname(it).ok()),
+        search_path: search_path::folders(path.map(|(_, value)| value.as_os_str())),
+    }
+}
+
+/// The session's folder cannot stand in for `/tmp`, so programs are told where it is.
+fn environment(job: &Job) -> impl Iterator<Item = (OsString, OsString)> {
+    let for_zsh = ("TMPPREFIX".into(), job.scratch.join("zsh").into());
+    let given = job
+        .env
+        .iter()
+        .map(|(name, value)| match name == "TMPDIR" && value == "/tmp" {
+            true => (name.clone(), job.scratch.as_os_str().into()),
+            false => (name.clone(), value.clone()),
+        });
+    std::iter::once(for_zsh).chain(given)
+}
+
+/// Removed when dropped, so that it is not taken for a file that the command left.
+struct NotesSocket(PathBuf);
+
+impl NotesSocket {
+    fn serve(path: PathBuf, gate: Arc<Gate>) -> Result<Self> {
+        let listener = UnixListener::bind(&path).with_context(|| {
+            format!("cannot listen at {}; try a shorter TMPDIR", path.display())
+        })?;
+        let socket = Self(path);
+        notes::serve(listener, gate, sender)?;
+        Ok(socket)
+    }
+}
+
+impl Drop for NotesSocket {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+fn sender(stream: &UnixStream) -> io::Result<Arc<Caller>> {
+    #[cfg(target_os = "macos")]
+    let pid = getsockopt(stream, sockopt::LocalPeerPid)?;
+    #[cfg(not(target_os = "macos"))]
+    let pid = getsockopt(stream, sockopt::PeerCredentials)?.pid();
+    Ok(Arc::new(Caller {
+        pid: pid as u32,
+        ..Caller::default()
+    }))
+}
