@@ -1,0 +1,55 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  CARGO_INCREMENTAL: 0
+  RUSTUP_TOOLCHAIN: '1.95'
+
+jobs:
+  linux:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-22.04, ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      # The tests put the binary in many places and use `unshare` themselves, so no profile fits.
+      - run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
+      - run: scripts/test
+
+  # tests/blackbox is about Linux's own mechanisms. tests/portable is what every platform must pass.
+  macos:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-14, macos-15]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo run --locked -- doctor
+      - run: cargo test --locked --no-fail-fast --test portable
+      - run: cargo test --locked --lib sandbox::macos
+
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --target aarch64-apple-darwin
+      - run: scripts/lint
+      - run: scripts/check-macos
+      - run: cargo install --locked cargo-deny mdbook
+      - run: cargo deny check
+      - run: scripts/book
