@@ -28,6 +28,9 @@ mod api;
 pub mod cli;
 mod config;
 mod doctor;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gate;
 mod guard;
 mod policy;

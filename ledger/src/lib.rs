@@ -8,6 +8,8 @@ mod error;
 mod event;
 mod filter;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod header;
 mod id;
 mod json;
