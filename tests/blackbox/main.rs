@@ -5,6 +5,7 @@ mod agents;
 mod auditing;
 mod doctor;
 mod forensics;
+mod manual;
 mod offline;
 mod policy;
 mod processes;
