@@ -1,16 +1,15 @@
 //! `aixgate audit bundle`
 
-use std::io::{BufWriter, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::io::BufWriter;
+use std::path::PathBuf;
 
 use aixgate_ledger::{Filter, Reader, SessionInfo};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{LedgerArgs, when};
-use crate::cli::say;
-use crate::config::ConfigDir;
+use super::output::Output;
+use super::{LedgerArgs, count, when};
 
 #[derive(Args)]
 pub struct Bundle {
@@ -34,21 +33,21 @@ impl Bundle {
     pub fn run(self) -> Result<()> {
         let reader = Reader::open(&self.ledger.path()?)?;
         let sessions = self.choose(&reader)?;
-        if self.output == Path::new("-") {
-            let stdout = std::io::stdout().lock();
-            ensure!(
-                !stdout.is_terminal(),
-                "a bundle is not text; name a file after -o"
-            );
-            return write(&reader, &sessions, stdout, Path::new("standard output"));
-        }
-        self.write_file(&reader, &sessions)?;
-        say(&format!(
-            "wrote {} to {}",
-            super::count(sessions.len() as u64, "session"),
-            self.output.display()
-        ));
-        Ok(())
+        let output = Output(&self.output);
+        ensure!(
+            !output.is_screen(),
+            "a bundle is not text; name a file after -o"
+        );
+        output.write(&self.ledger, |out| {
+            match reader.bundle(&sessions, BufWriter::new(out), output.name()) {
+                Err(aixgate_ledger::Error::Tampered(finding)) => bail!(
+                    "{finding}\nA bundle holds only intact records. Choose other sessions with \
+                     --session-id, or copy the ledger folder to hand over the damage too."
+                ),
+                written => written?,
+            };
+            Ok(count(sessions.len() as u64, "session"))
+        })
     }
 
     fn choose(&self, reader: &Reader) -> Result<Vec<SessionInfo>> {
@@ -67,53 +66,5 @@ impl Bundle {
                 && self.until.is_none_or(|until| info.started < until)
         });
         Ok(sessions)
-    }
-
-    /// The file appears whole or not at all, and only the user can read it.
-    fn write_file(&self, reader: &Reader, sessions: &[SessionInfo]) -> Result<()> {
-        let cannot = || format!("cannot write {}", self.output.display());
-        let path = self
-            .output
-            .canonicalize()
-            .or_else(|_| std::path::absolute(&self.output))?;
-        let (Some(folder), true) = (path.parent(), path.is_file() || !self.output.exists()) else {
-            bail!(
-                "{}: it is not a regular file; `-o -` writes to standard output",
-                cannot()
-            );
-        };
-        for kept in [
-            ConfigDir::locate()
-                .ok()
-                .map(|config| config.path().join("keys")),
-            self.ledger.path().ok(),
-        ] {
-            let kept = kept.and_then(|kept| kept.canonicalize().ok());
-            ensure!(
-                !(path.exists() && kept.is_some_and(|kept| path.starts_with(kept))),
-                "{}: it is part of the ledger",
-                cannot()
-            );
-        }
-        let draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
-        write(reader, sessions, draft.as_file(), &self.output)?;
-        draft.as_file().sync_all().with_context(cannot)?;
-        draft.persist(&path).with_context(cannot)?;
-        Ok(())
-    }
-}
-
-fn write(
-    reader: &Reader,
-    sessions: &[SessionInfo],
-    out: impl std::io::Write,
-    name: &Path,
-) -> Result<()> {
-    match reader.bundle(sessions, BufWriter::new(out), name) {
-        Err(aixgate_ledger::Error::Tampered(finding)) => bail!(
-            "{finding}\nA bundle holds only intact records. Choose other sessions with --session-id, \
-             or copy the ledger folder to hand over the damage too."
-        ),
-        written => Ok(written?),
     }
 }

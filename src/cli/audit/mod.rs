@@ -6,6 +6,7 @@ mod filters;
 mod head;
 mod key;
 mod note;
+mod output;
 mod prune;
 #[cfg(feature = "query")]
 mod query;

@@ -1,9 +1,7 @@
 //! `aixgate audit show`
 
-use std::fs::OpenOptions;
 use std::io::{Write, stdout};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use aixgate_ledger::{Ledger, Report, SessionId, Verdict, VerifyOptions};
 use aixgate_query::Ledgers;
@@ -12,7 +10,7 @@ use clap::Args;
 
 use super::LedgerArgs;
 use super::filters::{all_read, only};
-use crate::cli::say;
+use super::output::Output;
 use crate::config::ConfigDir;
 use crate::report::screen_width;
 use crate::report::story::{Story, html, text};
@@ -41,21 +39,13 @@ impl Show {
         let story = Story::read(&selection, info, report)?;
         match &self.html {
             None => stdout().write_all(text::tell(&story, screen_width(), self.all).as_bytes())?,
-            Some(path) if path == Path::new("-") => {
-                stdout().write_all(html::page(&story).as_bytes())?
-            }
             Some(path) => {
-                // The page holds names and commands from the ledger, which is private too.
-                let mut options = OpenOptions::new();
-                let file = options
-                    .write(true)
-                    .create(true)
-                    .truncate(true)
-                    .mode(0o600)
-                    .open(path);
-                file.and_then(|mut file| file.write_all(html::page(&story).as_bytes()))
-                    .with_context(|| format!("cannot write {}", path.display()))?;
-                say(&format!("wrote {}", path.display()));
+                let output = Output(path);
+                output.write(&self.ledger, |out| {
+                    let written = out.write_all(html::page(&story).as_bytes());
+                    written.with_context(|| output.cannot())?;
+                    Ok("the page".into())
+                })?;
             }
         }
         all_read(&selection)?;

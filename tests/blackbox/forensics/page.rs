@@ -94,6 +94,31 @@ fn the_page_filters_in_chromium_shows_markup_as_text_and_loads_nothing() {
 }
 
 #[test]
+fn the_page_is_never_written_over_the_evidence() {
+    let world = World::new();
+    record(&world, |it| exec(it, 7, 1, "make"));
+    audit(&world, &["bundle", "-o", "evidence"]).ok();
+    for file in [
+        world.path("evidence"),
+        world.path("~/.aixgate/keys/host.pub"),
+    ] {
+        let before = std::fs::read(&file).unwrap();
+        let args = [
+            "show",
+            "--ledger",
+            "evidence",
+            "--html",
+            file.to_str().unwrap(),
+        ];
+        assert_line(
+            &audit(&world, &args).exits(1).stderr,
+            &["part of the ledger"],
+        );
+        assert_eq!(std::fs::read(file).unwrap(), before);
+    }
+}
+
+#[test]
 fn a_million_events_make_a_small_page_that_still_has_the_secret() {
     let world = World::new();
     record(&world, |it| {
