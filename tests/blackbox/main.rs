@@ -13,5 +13,6 @@ mod pty;
 mod recording;
 mod repl;
 mod sandbox;
+mod shipping;
 mod view;
 mod world;
