@@ -1,5 +1,6 @@
 //! Reading the record: SQL, output, `tail`, `show` and `policy suggest`.
 
+mod attribution;
 mod browser;
 mod duckdb;
 mod incident;
