@@ -121,3 +121,29 @@ fn an_older_landlock_still_confines_and_is_announced() {
         assert_eq!((ran.exits(1).stdout.as_str(), announced), ("x\n", abi < 6));
     }
 }
+
+#[test]
+fn the_header_has_the_layers_that_were_in_force_and_landlocks_abi() {
+    const ASK_FOR_THE_ABI: &str =
+        "python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, None, 0, 1))'";
+    let world = World::new();
+    let native: u32 = world.outside(ASK_FOR_THE_ABI).ok().trim().parse().unwrap();
+    for (limit, abi) in [("", native.min(10)), ("AIXGATE_LANDLOCK_ABI=1", 1)] {
+        world.outside(&format!("{limit} aixgate run -- true")).ok();
+        let session = world.query("SELECT layers FROM sessions").pop().unwrap();
+        let layers: Vec<String> = serde_json::from_value(session["layers"].clone()).unwrap();
+        let state = |least| if abi >= least { "on" } else { "off" };
+        for expected in [
+            "namespaces: on",
+            "view: on",
+            "seccomp: on",
+            &format!("landlock-files: {} (ABI {abi})", state(2)),
+            &format!("landlock-scopes: {} (ABI {abi})", state(6)),
+        ] {
+            let is_listed = layers.iter().any(|it| it.starts_with(expected));
+            assert!(is_listed, "{expected}: {layers:?}");
+        }
+    }
+    let story = world.aixgate(&["audit", "show"]).ok();
+    assert!(story.contains("landlock-files was not in force"), "{story}");
+}
