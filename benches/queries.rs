@@ -9,8 +9,6 @@ use std::time::Instant;
 use aixgate_ledger::{Decision, Event, Header, Ledger, Op, Outcome, SessionId, WriterOptions};
 use anyhow::{Context, Result, bail, ensure};
 
-const AIXGATE: &str = env!("CARGO_BIN_EXE_aixgate");
-
 const QUERIES: [&str; 5] = [
     "SELECT count(*) FROM events WHERE decision = 'deny'",
     "SELECT count(*) FROM events WHERE path LIKE '%/module7/%' AND op = 'write'",
@@ -34,18 +32,24 @@ fn main() -> Result<()> {
         .skip(1)
         .filter(|arg| arg != "--bench")
         .collect();
-    match &args[..] {
-        [folder] => {
-            std::fs::create_dir_all(folder)?;
-            history(folder.as_ref())?;
-            against_duckdb(folder.as_ref())
-        }
+    let args: Vec<_> = args.iter().map(String::as_str).collect();
+    let (folder, events) = match args[..] {
         // How `history` has old sessions written, by a process whose clock is set back.
-        [ledger, sessions] => write(ledger.as_ref(), sessions.parse()?, 20),
+        ["old", ledger, sessions] => return write(ledger.as_ref(), sessions.parse()?, 20),
+        [folder] => (Path::new(folder), 10_000_000),
+        [folder, events] => (Path::new(folder), events.parse()?),
         _ => {
             bail!("give a folder with 7 GB free; what is written there is used again by later runs")
         }
-    }
+    };
+    against_duckdb(folder, events)?;
+    history(folder)
+}
+
+/// `AIXGATE_BINARY` names one that is built already, such as a release's.
+fn aixgate() -> PathBuf {
+    let named = std::env::var_os("AIXGATE_BINARY");
+    named.map_or(env!("CARGO_BIN_EXE_aixgate").into(), PathBuf::from)
 }
 
 /// Like a build: 200,000 paths, mostly read, and a refusal in every thousand events.
@@ -108,7 +112,7 @@ fn measure(program: impl AsRef<Path>, args: &[&str]) -> Result<Measured> {
 fn query(ledger: &Path, args: &[&str]) -> Result<Measured> {
     let ledger = ledger.to_string_lossy();
     measure(
-        AIXGATE,
+        aixgate(),
         &[
             &["audit", "query", "--format", "csv", "--ledger", &ledger],
             args,
@@ -131,11 +135,12 @@ fn compare(runs: usize, sides: [&dyn Fn() -> Result<Measured>; 2]) -> Result<[Me
     }))
 }
 
-fn against_duckdb(folder: &Path) -> Result<()> {
-    let (ledger, lines) = (folder.join("large"), folder.join("events.jsonl"));
+fn against_duckdb(folder: &Path, events: u32) -> Result<()> {
+    let ledger = folder.join(format!("{events}-events"));
+    let lines = ledger.with_extension("jsonl");
     if !ledger.exists() {
-        write(&ledger, 10, 1_000_000)?;
-        let mut export = Command::new(AIXGATE);
+        write(&ledger, 10, events / 10)?;
+        let mut export = Command::new(aixgate());
         export
             .args(["audit", "query", "--format", "jsonl", "--ledger"])
             .arg(&ledger);
@@ -145,7 +150,7 @@ fn against_duckdb(folder: &Path) -> Result<()> {
         std::env::var_os("AIXGATE_TEST_TOOLS").unwrap_or("/var/tmp/aixgate-test-tools".into());
     let python = PathBuf::from(tools).join("duckdb/bin/python");
     let lines = lines.to_string_lossy();
-    println!("\n aixgate    memory    DuckDB  ratio");
+    println!(" aixgate    memory    DuckDB  ratio");
     for sql in QUERIES {
         let [ours, theirs] = compare(
             3,
@@ -173,7 +178,8 @@ fn history(folder: &Path) -> Result<()> {
             let mut earlier = Command::new("faketime");
             earlier
                 .args(["--exclude-monotonic", "-f", "-2d"])
-                .arg(std::env::current_exe()?);
+                .arg(std::env::current_exe()?)
+                .arg("old");
             ensure!(
                 earlier
                     .arg(ledger)
