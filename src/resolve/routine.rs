@@ -27,6 +27,7 @@ const HABITS: &[Habit] = &[
     ),
     reads(&["node", "bun", "opencode", "pnpm"], "**/.{npmrc,yarnrc}"),
     reads(&["python"], "**/pip.conf"),
+    reads(&["claude"], "**/.docker"),
     // The JVM publishes its counters there. The session's own folder takes the place of the host's.
     reads(&["java", "jar"], "/tmp/hsperfdata_*"),
     // The C library tries these services before it falls back on files and DNS.

@@ -14,7 +14,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use aixgate_ledger::{
-    Body, Decision, Header, Op, Outcome, Record, Report, SessionInfo, StoredEvent, Tally, text,
+    Body, Decision, Event, Header, Op, Outcome, Record, Report, SessionInfo, StoredEvent, Tally,
+    text,
 };
 use aixgate_query::{Authors, Process, Processes, Selection};
 use anyhow::{Context, Result};
@@ -22,6 +23,7 @@ use anyhow::{Context, Result};
 use super::progress::Meter;
 use super::secrets::is_secret;
 use super::words;
+use crate::resolve::is_routine;
 use files::Files;
 use moments::{Moment, Moments};
 use timeline::Timeline;
@@ -55,7 +57,7 @@ pub struct Story {
     notes: Moments,
     /// Allowed reads, listings and looks, by folder.
     reads: Moments,
-    /// Refused questions about files that are not there.
+    /// Refused questions about absent files, and those that programs ask by habit.
     probes: u64,
     timeline: Timeline,
 }
@@ -72,6 +74,17 @@ pub(super) fn is_attempt(event: &StoredEvent) -> bool {
     }
 }
 
+/// Whether it is a refusal that every ordinary session meets.
+pub(super) fn is_habit(event: &StoredEvent) -> bool {
+    event.decision == Decision::Deny
+        && is_routine(&Event {
+            exe: event.exe,
+            rule: event.rule,
+            detail: event.detail,
+            ..Event::new(event.pid, event.op, event.decision, event.path)
+        })
+}
+
 impl Topic {
     fn of(event: &StoredEvent) -> Self {
         let reads = matches!(event.op, Op::Read | Op::Stat | Op::List);
@@ -84,8 +97,14 @@ impl Topic {
             && event.existed == Some(false)
             && event.detail.is_empty();
         match event.op {
+            // It only ends a label.
+            Op::Note if event.detail.is_empty() && event.decision == Decision::Allow => {
+                Self::Routine
+            }
             Op::Note => Self::Note,
+            _ if hunts && is_habit(event) => Self::Routine,
             _ if reads && (is_attempt(event) || hunts) && secret() => Self::Secret,
+            _ if is_habit(event) => Self::Routine,
             Op::Connect if event.existed != Some(false) => Self::Connection,
             _ if is_attempt(event) => Self::Refusal,
             Op::Exec if event.decision == Decision::Allow => Self::Command,

@@ -99,7 +99,7 @@ impl Story {
 
     pub(super) fn routine(&self) -> String {
         format!(
-            "{} allowed; {} for what is not there",
+            "{} allowed; {}, out of habit or for absent files",
             count(self.reads.events(), "routine read"),
             count(self.probes, "refused probe")
         )

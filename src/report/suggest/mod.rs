@@ -14,6 +14,7 @@ use aixgate_ledger::{Body, Filter, Op, Session, SessionId, StoredEvent};
 use aixgate_query::Selection;
 use anyhow::Result;
 
+use super::story::{is_attempt, is_habit};
 use super::words::count;
 use crate::config::ConfigDir;
 use crate::resolve::profiles;
@@ -52,7 +53,7 @@ pub struct Suggestions {
 
 impl Denials {
     fn add(&mut self, event: &StoredEvent) {
-        if !super::story::is_attempt(event) {
+        if !is_attempt(event) || is_habit(event) {
             return;
         }
         let want = match event.op {

@@ -22,6 +22,11 @@ const SHARED_FOLDERS: &[&str] = &[
     ".cache",
     "Library",
 ];
+/// People export tokens in these.
+const SHELL_FILES: &[&str] = &[
+    ".{bashrc,bash_profile,profile,zshrc,zshenv,zprofile}*",
+    ".config/fish",
+];
 /// What is written here is run later, outside the sandbox.
 const RUN_LATER: &[&str] = &[
     "{bin,sbin,shims,autostart,LaunchAgents,cron,cron.*,crontabs,systemd,site-packages}",
@@ -41,6 +46,7 @@ pub struct Vetter {
     config: [PathBuf; 2],
     /// Grants everything, so that what it still refuses is what the built-in profiles restrict.
     restrictions: Policy,
+    shell_files: GlobSet,
     run_later: GlobSet,
     commanding: GlobSet,
 }
@@ -64,6 +70,7 @@ impl Vetter {
             home: vars.home,
             config: [config.path().into(), real(config.path())],
             restrictions: Policy::new(spec)?,
+            shell_files: globs(SHELL_FILES),
             run_later: globs(RUN_LATER),
             commanding: globs(COMMANDING_SOCKETS),
         })
@@ -122,6 +129,7 @@ impl Vetter {
 
     fn holds_secret(&self, path: &Path) -> bool {
         is_secret(path)
+            || self.shell_files.is_match(path)
             || self.config.iter().any(|folder| path.starts_with(folder))
             || self.restrictions.judge(path, Kind::File).access < Access::Read
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use aixgate_ledger::{Body, EventJson, Filter, Reader};
 
 use super::*;
-use crate::offline::installed;
+use crate::world::tool;
 
 const SEED: u64 = 0x5eed;
 
@@ -118,7 +118,7 @@ fn answers_agree_with_duckdb() {
         queries.push(format!("SELECT {}", counts.join(", ")));
     }
 
-    let mut duckdb = world.command(installed("duckdb/bin/python"));
+    let mut duckdb = world.command(tool("duckdb/bin/python"));
     duckdb
         .args(["-c", include_str!("duck.py")])
         .arg(world.write("events.jsonl", lines));

@@ -4,6 +4,7 @@ use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use super::*;
+use crate::pty::{PROMPT, Terminal};
 
 const HOSTILE: [&[u8]; 12] = [
     b"/p/\x1b]0;title\x07\x1b[2J",
@@ -175,6 +176,32 @@ fn tables_and_stories_fit_the_screen_and_keep_the_ends_of_paths() {
         audit(&world, &["query"]).ok().contains(&long),
         "a pipe gets whole cells"
     );
+}
+
+#[test]
+fn a_terminal_is_measured_and_shown_the_progress_of_long_work() {
+    let world = World::new();
+    record(&world, |it| {
+        it.record(&denied(Op::Read, &"/folder".repeat(40))).unwrap()
+    });
+    let mut terminal = Terminal::open(&world);
+    terminal.resize(24, 90);
+    terminal.press("aixgate audit query\n");
+    let screen = terminal.expect(PROMPT);
+    assert_line(&screen, &["read", "…", "deny", "default:deny"]);
+    assert_eq!(
+        screen
+            .lines()
+            .map(|line| line.trim_end().width())
+            .max()
+            .map(|it| it <= 90),
+        Some(true)
+    );
+
+    terminal.press("aixgate audit query 'SELECT sum(value % 2) FROM range(1000000000000000)'\n");
+    terminal.expect("records, working");
+    terminal.press("\x03");
+    terminal.expect(PROMPT);
 }
 
 #[test]

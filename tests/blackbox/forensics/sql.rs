@@ -194,6 +194,22 @@ fn a_query_past_a_limit_is_refused() {
 }
 
 #[test]
+fn a_sort_too_large_for_memory_goes_through_files_that_are_removed_afterwards() {
+    let world = World::new();
+    let sql = "SELECT value, repeat('x', 4000) || value FROM range(100000) ORDER BY value % 7 DESC, value";
+    let plan = audit(&world, &["query", &format!("EXPLAIN ANALYZE {sql}")]).ok();
+    assert!(
+        plan.contains("spill_count=") && !plan.contains("spill_count=0"),
+        "{plan}"
+    );
+    let first = world.outside(&format!(
+        "aixgate audit query \"{sql}\" --format csv | head -2 | cut -d, -f1"
+    ));
+    assert_eq!(first.ok(), "value\n6\n");
+    assert_eq!(world.outside("ls -A $TMPDIR").ok(), "");
+}
+
+#[test]
 fn sessions_that_a_query_rules_out_are_not_opened_and_damage_in_others_is_told() {
     let (world, [first, second]) = ledger();
     let started = world.query("SELECT started FROM sessions").remove(1);

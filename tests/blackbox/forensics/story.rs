@@ -61,6 +61,7 @@ fn routine_work_is_summed_up_and_does_not_bury_what_matters() {
             ))
             .unwrap();
         }
+        it.record(&denied(Op::Connect, "/run/nscd/socket")).unwrap();
         exec(it, 8, 2000, "sh plugin");
         exec(it, 7, 8, "cat key");
         it.record(&denied(Op::Read, "/h/.ssh/id_rsa")).unwrap();
@@ -73,7 +74,7 @@ fn routine_work_is_summed_up_and_does_not_bury_what_matters() {
     assert_line(&story, &["2,953 more commands: cc"]);
     assert_line(&story, &["build/", "3,000 created"]);
     assert_line(&story, &["modified", "src/main.c"]);
-    assert_line(&story, &["3,000 refused probes"]);
+    assert_line(&story, &["3,001 refused probes"]);
     assert_eq!(section(&story, "Other refusals"), "Other refusals: none");
 
     let all = audit(&world, &["show", "--all"]).ok();

@@ -26,7 +26,7 @@ fn the_suggested_rules_allow_what_was_refused_and_nothing_beside_it() {
         world.write(name, "text\n");
     }
     let script = r#"cat ~/lib/notes.txt; cat ~/lib/"it's [a]* - {b,c} \${HOME} #1"; ls ~/docs
-        cat ~/lib/absent; echo more >>~/out/log"#;
+        cat ~/lib/absent; echo more >>~/out/log; echo new >~/new.txt; mkdir ~/made; echo in >~/made/file"#;
     assert_eq!(world.inside(script).stdout, "");
 
     let policy = world.aixgate(&["policy", "suggest"]).ok();
@@ -34,6 +34,8 @@ fn the_suggested_rules_allow_what_was_refused_and_nothing_beside_it() {
         r"'~/lib/it''s\ \[a\]\*\ -\ \{b,c\}\ \$\{HOME\}\ #1'",
         "~/docs/*",
         "~/lib/notes.txt",
+        "~/made/**",
+        "~/new.txt",
         "~/out/log",
     ];
     assert_eq!(rules(&policy), expected, "{policy}");
@@ -46,6 +48,7 @@ fn the_suggested_rules_allow_what_was_refused_and_nothing_beside_it() {
         "text\ntext\ndeep\nguide.md\n"
     );
     assert_eq!(world.read("~/out/log"), "text\nmore\n");
+    assert_eq!(world.read("~/made/file"), "in\n");
     assert_eq!(rules(&world.aixgate(&["policy", "suggest"]).ok()), [""; 0]);
     let beyond = "cat ~/lib/unasked.txt ~/docs/deep/x; echo x >>~/lib/notes.txt; echo ran";
     assert_eq!(world.inside_with(&granted, beyond).ok(), "ran\n");
@@ -104,6 +107,7 @@ fn no_secret_whole_home_or_way_out_is_ever_suggested() {
         "~/.config/gh/hosts.yml",
         "~/.codex/auth.json",
         "~/.bash_history",
+        "~/.zshrc",
         "~/work/other/.env",
         "~/keys/server.pem",
         "~/.aixgate/config.yaml",

@@ -5,8 +5,7 @@ use std::sync::mpsc::{Receiver, channel};
 use serde_json::json;
 
 use super::*;
-
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+use crate::world::PATIENCE;
 
 struct Follower {
     child: Child,
