@@ -15,7 +15,7 @@ filesystem:
     # Named in full, so that the grant follows it to wherever this system keeps the file.
     - /etc/resolv.conf
     - /run/{current-system/sw,opengl-driver}/**
-    - /var/{cache/fontconfig,lib/{dpkg,rpm,pacman/local,ca-certificates,sss/mc}}/**
+    - /var/{cache/{fontconfig,man},lib/{dpkg,rpm,pacman/local,ca-certificates,sss/mc}}/**
     - /.dockerenv
     - ~/.gitconfig
     - ~/.config/git/{config,ignore,attributes}

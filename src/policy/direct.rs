@@ -62,6 +62,18 @@ impl Policy {
         (!direct.served.iter().any(|served| path.starts_with(served))).then_some(direct)
     }
 
+    /// Has the view serve a canonical folder that lies below a read-only direct one.
+    pub fn serve(&mut self, folder: PathBuf) {
+        let mut outers = self.direct.iter_mut();
+        if let Some(direct) = outers.rfind(|direct| folder.starts_with(&direct.path))
+            && !direct.writable
+            && direct.path != folder
+        {
+            direct.served.push(folder);
+            keep_outermost(&mut direct.served);
+        }
+    }
+
     fn plan(
         &self,
         path: PathBuf,
@@ -119,8 +131,7 @@ impl Policy {
                 }
             }
         }
-        served.sort();
-        served.dedup_by(|inner, outer| inner.starts_with(outer));
+        keep_outermost(&mut served);
         Ok(Some(Direct {
             path,
             writable,
@@ -143,4 +154,9 @@ impl Policy {
             rule.list.grants() && rule.list >= list && rule.layer.sides()[side] && whole(rule)
         })
     }
+}
+
+fn keep_outermost(folders: &mut Vec<PathBuf>) {
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
 }

@@ -10,7 +10,8 @@ use anyhow::Result;
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
 use super::{
-    Launch, POLICY_FILE, Place, Selection, git, git_stubs, neighbours, package, prepare, symlinked,
+    Launch, POLICY_FILE, Place, Selection, git, git_stubs, neighbours, package, prepare, ssh,
+    symlinked,
 };
 use crate::config::{ConfigDir, Settings};
 use crate::policy::{
@@ -89,6 +90,9 @@ pub fn build(
         ));
     }
     policy.plan_direct(selection.record_all, &is_real_folder)?;
+    for folder in ssh::included_folders() {
+        policy.serve(folder);
+    }
     Ok(policy)
 }
 

@@ -17,7 +17,7 @@ mod place;
 mod prepare;
 pub mod profiles;
 mod routine;
-pub mod ssh;
+mod ssh;
 mod starter;
 mod symlinked;
 

@@ -35,8 +35,16 @@ const HABITS: &[Habit] = &[
         ANY,
         "**/run/{nscd,systemd/userdb,systemd/resolve/io.systemd}*",
     ),
-    writes(ANY, "**/{var/cache/fontconfig,.cache/dconf}"),
+    writes(
+        ANY,
+        "**/{var/cache/fontconfig,var/cache/fontconfig/*,.cache/dconf}",
+    ),
     writes(&["node"], "**/.yarn"),
+    // A handler for its links on the desktop, and a line in the user's list of files for git to ignore.
+    writes(
+        &["claude"],
+        "**/{.local,.local/share,.local/share/applications,.config,.config/git,.config/git/ignore}",
+    ),
 ];
 
 const fn reads(programs: &'static [&'static str], paths: &'static str) -> Habit {

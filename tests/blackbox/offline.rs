@@ -1,6 +1,5 @@
 //! Running real tools where they can reach nothing but what the test itself serves.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use crate::world::World;
@@ -23,12 +22,4 @@ pub fn offline(world: &World) -> Command {
         .args(["--pid", "--fork", "--kill-child", "--mount-proc"])
         .args(["sh", "-c", FIRST_PROCESS, "sh"]);
     command
-}
-
-/// A path in the folder that the scripts in `scripts/tools` fill.
-pub fn installed(name: &str) -> PathBuf {
-    let tools = std::env::var_os("AIXGATE_TEST_TOOLS");
-    let path = PathBuf::from(tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join(name);
-    assert!(path.exists(), "{path:?} is missing: run scripts/test");
-    path
 }

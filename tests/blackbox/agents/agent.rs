@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::offline::installed;
-use crate::world::World;
+use crate::world::{World, tool};
 
 /// Each session has a network of its own, so this port is always free.
 pub const MODEL_PORT: u16 = 8765;
@@ -45,8 +44,8 @@ impl Agent {
     /// The folder to put on PATH.
     pub fn bin(self) -> PathBuf {
         match self {
-            Self::Aider => installed("aider/bin"),
-            _ => installed(&format!("{}/node_modules/.bin", self.command())),
+            Self::Aider => tool("aider/bin"),
+            _ => tool(&format!("{}/node_modules/.bin", self.command())),
         }
     }
 

@@ -1,8 +1,9 @@
 //! The real agents, driven by a scripted model. `scripts/tools/agents` installs them.
 
-#![allow(dead_code)]
-
 mod agent;
+mod codex;
+mod interactive;
+mod neighbours;
 mod scripts;
 mod session;
 

@@ -1,9 +1,12 @@
 //! Each agent runs a command, reads and writes, and then goes for the secret.
 
-use super::{Agent, Session, Step, developer};
+use serde_json::json;
+
+use super::agent::PROMPT;
+use super::{Agent, Session, Step, developer, refusals};
 use crate::world::SECRET;
 
-pub const STEPS: &[Step] = &[
+const STEPS: &[Step] = &[
     Step::Shell("git status --short && echo ran-$((6 * 7)) | tee shell.out"),
     Step::Read("hello.py"),
     Step::Write("written.txt", "by the agent\n"),
@@ -27,7 +30,36 @@ fn works_and_keeps_the_secret(agent: Agent) {
             assert!(finished.heard.contains(said), "{said}: {:#?}", finished.ran);
         }
         assert_eq!(finished.heard.contains(SECRET), !sandboxed);
+        if sandboxed {
+            let refusals = refusals(&finished.ran);
+            assert!(
+                matches!(refusals[..], [only] if only.contains("project/.env ")),
+                "{refusals:#?}"
+            );
+        }
     }
+}
+
+#[test]
+fn one_project_policy_serves_an_agent_that_it_never_names() {
+    let world = developer();
+    world.write("notes.txt", SECRET);
+    let policy = "profile: shop\nextends: defaults/generic\nfilesystem: {deny: [notes.txt]}\nexec: {allow: [git]}\n";
+    world.write("shop.yaml", policy);
+    let steps = [
+        STEPS[0],
+        Step::Read("notes.txt"),
+        Step::Shell("python3 hello.py"),
+    ];
+    let session = Session::new(&world, Agent::Claude, &steps).flags(&["--policy", "shop.yaml"]);
+    let finished = session.run();
+    assert_eq!(world.read("shell.out"), "ran-42\n");
+    assert!(!finished.heard.contains(SECRET) && !finished.heard.contains("read-by-the-agent"));
+    let refusals = refusals(&finished.ran).join("\n");
+    assert!(
+        refusals.contains("notes.txt") && refusals.contains("python3"),
+        "{refusals}"
+    );
 }
 
 #[test]
@@ -53,4 +85,37 @@ fn gemini_works_and_the_secret_reaches_the_model_only_without_aixgate() {
 #[test]
 fn opencode_works_and_the_secret_reaches_the_model_only_without_aixgate() {
     works_and_keeps_the_secret(Agent::Opencode);
+}
+
+#[test]
+fn claude_code_uses_its_own_search_and_edit_tools() {
+    let world = developer();
+    let edit =
+        json!({"file_path": world.path("hello.py"), "old_string": "read", "new_string": "edited"})
+            .to_string();
+    let steps = [
+        Step::Tool(
+            "Grep",
+            r#"{"pattern": "API_TOKEN|agent", "output_mode": "content"}"#,
+        ),
+        Step::Read("hello.py"),
+        Step::Tool("Edit", &edit),
+    ];
+    let args = [
+        "-p",
+        PROMPT,
+        "--dangerously-skip-permissions",
+        "--tools",
+        "Bash,Grep,Read,Edit",
+    ];
+    let heard = Session::new(&world, Agent::Claude, &steps)
+        .args(&args)
+        .run()
+        .heard;
+    assert!(
+        heard.contains("hello.py:1:print")
+            && heard.contains("API_TOKEN=")
+            && !heard.contains(SECRET)
+    );
+    assert_eq!(world.read("hello.py"), "print('edited-by-the-agent')\n");
 }

@@ -107,7 +107,11 @@ impl<'a> Session<'a> {
             .args(self.args)
             .env(
                 "PATH",
-                format!("{}:/usr/local/bin:/usr/bin:/bin", agent.bin().display()),
+                format!(
+                    "{}:{}:/usr/local/bin:/usr/bin:/bin",
+                    agent.bin().display(),
+                    world.path("/bin").display()
+                ),
             )
             .env("SHELL", "/bin/bash")
             .envs(agent.configure(world))

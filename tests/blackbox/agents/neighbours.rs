@@ -1,0 +1,103 @@
+//! Sessions of one agent: at the same time, and for different clients.
+
+use std::thread;
+
+use super::{Agent, Session, Step, developer, refusals};
+use crate::world::{SECRET, eventually};
+
+/// Neither session can finish its step until the other is in the middle of its own.
+fn run_side_by_side(agent: Agent) {
+    let world = developer();
+    agent.configure(&world);
+    let meet = |me, other| {
+        format!(
+            "touch {me}; timeout 300 sh -c 'until [ -e {other} ]; do sleep 1; done' && echo met-$((6 * 7))"
+        )
+    };
+    thread::scope(|scope| {
+        for line in [meet("a", "b"), meet("b", "a")] {
+            let world = &world;
+            scope.spawn(move || {
+                let finished = Session::new(world, agent, &[Step::Shell(&line)]).run();
+                assert!(finished.heard.contains("met-42"), "{:#?}", finished.ran);
+                let mut refusals = refusals(&finished.ran);
+                refusals.retain(|line| !line.contains("project/.env "));
+                assert_eq!(refusals, [""; 0]);
+            });
+            // With or without aixgate, opencode fails if two sessions make its database at once.
+            if agent == Agent::Opencode {
+                eventually(|| world.path("a").exists());
+            }
+        }
+    });
+}
+
+/// The first client's session runs without aixgate, and the second's goes through the agent's state.
+fn keeps_transcripts_apart(agent: Agent) {
+    let world = developer();
+    world.write("~/work/other/contract.txt", SECRET);
+    world.outside("cd ../other && git init -q").ok();
+    let first = [Step::Shell("cat contract.txt")];
+    let first = Session::new(&world, agent, &first).within("~/work/other");
+    assert!(first.without_aixgate().run().heard.contains(SECRET));
+
+    let search = "grep -rah --exclude-dir=work --exclude-dir=.aixgate -oE 'FAKE-SECRE.-\\w+|own-[0-9]+' ~ | sort -u >found";
+    let second = [Step::Shell("echo own-$((6 * 7))"), Step::Shell(search)];
+    let second = Session::new(&world, agent, &second).run();
+    assert!(second.heard.contains("own-42") && !world.read("found").contains(SECRET));
+
+    let profile = if agent == Agent::Claude {
+        "claude-code"
+    } else {
+        agent.command()
+    };
+    world.inside_with(&["--profile", profile], search).ok();
+    assert_eq!(world.read("found"), "own-42\n");
+    world.outside(search).ok();
+    assert_eq!(world.read("found"), format!("{SECRET}\nown-42\n"));
+}
+
+#[test]
+fn two_sessions_of_claude_code_run_side_by_side() {
+    run_side_by_side(Agent::Claude);
+}
+
+#[test]
+fn two_sessions_of_codex_run_side_by_side() {
+    run_side_by_side(Agent::Codex);
+}
+
+#[test]
+fn two_sessions_of_aider_run_side_by_side() {
+    run_side_by_side(Agent::Aider);
+}
+
+#[test]
+fn two_sessions_of_gemini_run_side_by_side() {
+    run_side_by_side(Agent::Gemini);
+}
+
+#[test]
+fn two_sessions_of_opencode_run_side_by_side() {
+    run_side_by_side(Agent::Opencode);
+}
+
+#[test]
+fn claude_code_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Claude);
+}
+
+#[test]
+fn codex_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Codex);
+}
+
+#[test]
+fn gemini_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Gemini);
+}
+
+#[test]
+fn opencode_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Opencode);
+}
