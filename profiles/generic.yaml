@@ -96,6 +96,7 @@ filesystem:
     - {path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/commondir', check: git_pointer}
     # git tests for symlinks with one named tXXXXXX.
     - {path: '**/.git/{modules,worktrees}/**', kind: symlink, except: ['**/.git/{modules,worktrees}/*/**/t??????']}
+    - {path: '**/.git/{modules,worktrees}/*/**/t??????', kind: symlink, check: git_pointer}
     # git takes any folder that has this file for a repository, and would run what its settings name.
     - path: '**/HEAD'
       kind: file

@@ -29,7 +29,6 @@ fn a_pointer_cannot_be_bent_to_unguarded_settings() {
 }
 
 #[test]
-#[ignore = "not yet enforced"]
 fn gits_own_symlink_probe_leads_nowhere() {
     let world = with_submodule();
     let probe = "ln -s testing .git/modules/libs/tAAAAAA && rm .git/modules/libs/tAAAAAA";

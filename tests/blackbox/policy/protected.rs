@@ -225,7 +225,6 @@ fn only_the_keys_that_a_rule_leaves_free_can_change_in_each_format() {
 }
 
 #[test]
-#[ignore = "not yet enforced"]
 fn a_rule_can_choose_the_error_of_its_refusals() {
     let world = World::new();
     world.write("hidden", "");

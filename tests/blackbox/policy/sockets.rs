@@ -31,7 +31,6 @@ fn landlock_abi() -> i64 {
 }
 
 #[test]
-#[ignore = "not yet enforced"]
 fn the_hosts_sockets_are_out_of_reach_and_those_made_inside_work() {
     let [all, mut own] = reached(&with_sockets(""), "");
     assert_eq!((all.len(), &own), (29, &all));
