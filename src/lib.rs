@@ -33,6 +33,8 @@ mod doctor;
 pub mod fuzzing;
 mod gate;
 mod guard;
+#[cfg(target_os = "linux")]
+mod network;
 mod policy;
 mod redact;
 mod report;

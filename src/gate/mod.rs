@@ -6,6 +6,7 @@
 
 mod files;
 mod host_path;
+mod network;
 mod notes;
 mod processes;
 #[cfg(any(target_os = "macos", test))]
@@ -24,6 +25,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use files::{Readable, Request, Revision, Writable};
 pub use host_path::HostPath;
+pub use network::{Egress, NoEgress};
 pub use notes::{LONGEST_NOTE, NoteRefused};
 pub use processes::{Exec, Peer};
 #[cfg(any(target_os = "macos", test))]

@@ -1,8 +1,7 @@
-//! Decisions on programs, connections and system calls.
+//! Decisions on programs, unix sockets and system calls.
 
 use std::ffi::OsString;
 use std::io;
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -28,9 +27,8 @@ pub struct Exec<'a> {
     pub loads_unknown: bool,
 }
 
-/// The other end of a connection.
+/// The unix socket at the other end of a connection.
 pub enum Peer<'a> {
-    Network(SocketAddr),
     Abstract {
         name: &'a [u8],
         made_inside: bool,
@@ -120,11 +118,6 @@ impl Gate {
         };
         let nowhere = Path::new("");
         let ((decision, rule, rule_source), path, target) = match *peer {
-            Peer::Network(address) => (
-                (Decision::Allow, "network:open", FIXED),
-                nowhere,
-                address.to_string().into_bytes(),
-            ),
             Peer::Abstract { name, made_inside } => {
                 (by_maker(made_inside), nowhere, [b"@", name].concat())
             }

@@ -111,6 +111,7 @@ impl Tally {
         let subject = match event.op {
             Op::Exec if !event.argv.is_empty() => event.argv.join(&b' '),
             Op::Syscall => event.detail.into(),
+            Op::Connect if event.path.is_empty() => event.target.into(),
             Op::Rename => [event.path, b" -> ", event.target].concat(),
             _ => event.path.to_vec(),
         };

@@ -58,6 +58,11 @@ impl Policy {
                 .values()
                 .map(|injected| cite(&injected.rule, injected.layer)),
         );
+        if let Some(network) = &spec.network {
+            rules.push(cite(&network.default.rule, Layer::Own));
+            rules.extend(network.ceiling.iter().map(|it| cite(it, Layer::Ceiling)));
+            rules.extend(network.rules.iter().map(|it| cite(&it.rule, it.layer)));
+        }
         let direct = self.direct.iter().map(|direct| {
             let served: Vec<_> = direct.served.iter().map(|path| path.to_string_lossy()).collect();
             json!({"path": direct.path.to_string_lossy(), "writable": direct.writable, "served": served})

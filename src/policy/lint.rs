@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use super::exec::Effect;
-use super::{
-    Access, Kind, Layer, List, OnDeny, PathRule, Pattern, Policy, Problem, Rule, Segment, Vars,
-};
+use super::{Access, Kind, Layer, List, PathRule, Pattern, Policy, Problem, Rule, Segment, Vars};
 
 /// Below the home folder, what would hand over an account.
 const CREDENTIALS: [&str; 4] = [
@@ -53,12 +51,7 @@ impl Policy {
                     .problem("over-broad: every file that no rule names can be read and changed"),
             );
         }
-        for source in &spec.network {
-            found.push(Problem::new(source, "unenforceable: this version cannot filter the network, so `run` refuses this policy"));
-        }
-        if let (Some(source), OnDeny::Prompt) = (&spec.on_deny_source, spec.audit.on_deny) {
-            found.push(Problem::new(source, "unenforceable: this version cannot ask, so `on_deny: prompt` denies without asking"));
-        }
+        found.extend(spec.network.iter().flat_map(|network| network.lint()));
         found
     }
 

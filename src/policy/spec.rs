@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::env::EnvSpec;
 use super::exec::ExecSpec;
+use super::network::Network;
 use super::pattern::alternatives;
-use super::schema::{Filesystem, Network};
+use super::schema::Filesystem;
 use super::{
     Document, Entry, Fallback, Layer, List, OnAllow, OnDeny, PathRule, Pattern, Problem, Rule, Vars,
 };
@@ -22,10 +23,8 @@ pub struct Spec {
     pub exec: ExecSpec,
     pub env: EnvSpec,
     pub audit: Audit,
-    /// Where `audit.on_deny` was set.
-    pub on_deny_source: Option<String>,
-    /// Where each `network` section with a list begins.
-    pub network: Vec<String>,
+    /// `None` leaves the network open.
+    pub network: Option<Network>,
     /// The allowed sockets that exist, by canonical path.
     pub open_sockets: Vec<PathBuf>,
 }
@@ -75,8 +74,7 @@ impl Spec {
             exec: ExecSpec::default(),
             env: EnvSpec::default(),
             audit: Audit::default(),
-            on_deny_source: None,
-            network: Vec::new(),
+            network: None,
             open_sockets: Vec::new(),
         }
     }
@@ -137,9 +135,7 @@ impl Spec {
             (Layer::Ceiling, _) => self.add_ceiling(document),
             _ => {}
         }
-        if let Some(Network { allow: Some(_), .. } | Network { deny: Some(_), .. }) = file.network {
-            self.network.push(document.source("/network"));
-        }
+        self.add_network(document, layer)?;
         self.exec.add(document, layer, vars)?;
         self.env.add(document, layer, vars)?;
         self.add_audit(document, vars)
@@ -219,10 +215,7 @@ impl Spec {
                 _ => return Err(problem("name one file, without wildcards")),
             };
         }
-        if let Some(on_deny) = audit.on_deny {
-            self.audit.on_deny = on_deny;
-            self.on_deny_source = Some(document.source("/audit/on_deny"));
-        }
+        self.audit.on_deny = audit.on_deny.unwrap_or(self.audit.on_deny);
         self.audit.on_allow = audit.on_allow.unwrap_or(self.audit.on_allow);
         Ok(())
     }

@@ -72,6 +72,7 @@ pub fn build(
         neighbours::hide(&mut spec, &link.document.origin, place)?;
     }
     let git_settings = launch.and_then(|_| git_stubs::plan(&mut spec, vars, repository));
+    spec.point_at_proxy();
     let mut policy = Policy::new(spec)?;
     for symlinked::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {

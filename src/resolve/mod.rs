@@ -27,7 +27,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::ConfigDir;
-use crate::policy::{Access, Kind, OnDeny, Policy};
+use crate::policy::{Access, Kind, Policy};
 pub use advice::advice;
 use chain::Chain;
 pub use check::{Checked, check};
@@ -76,19 +76,6 @@ pub fn resolve(
     let mut warnings = std::mem::take(&mut place.warnings);
     let chosen = choose::choose(config, selection, &place, launch, &mut warnings)?;
     let policy = build::build(config, selection, &place, &chosen, launch, &mut warnings)?;
-    let spec = policy.spec();
-    if let (Some(source), Some(_)) = (spec.network.first(), launch) {
-        anyhow::bail!(
-            "{source}: this version cannot enforce `network`; remove the section to run with an open network"
-        );
-    }
-    if let (Some(source), OnDeny::Prompt, Some(_)) =
-        (&spec.on_deny_source, spec.audit.on_deny, launch)
-    {
-        warnings.push(format!(
-            "{source}: this version cannot ask, so `on_deny: prompt` denies without asking"
-        ));
-    }
     warnings.extend(out_of_reach(&policy, &place));
     Ok(Resolved {
         policy,

@@ -7,6 +7,7 @@ mod doctor;
 mod forensics;
 mod machines;
 mod manual;
+mod network;
 mod offline;
 mod policy;
 mod processes;

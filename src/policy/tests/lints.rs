@@ -62,8 +62,14 @@ fn a_doubtful_rule_gets_one_warning() {
         ),
         ("filesystem: {deny: [/proc/cpuinfo]}", "unenforceable"),
         ("exec: {deny: [eval]}", "unenforceable"),
-        ("network: {allow: [example.com]}", "unenforceable"),
-        ("audit: {on_deny: prompt}", "unenforceable"),
+        (
+            "network: {allow: [a.b.test], deny: ['*.b.test']}",
+            "shadowed",
+        ),
+        (
+            "network: {allow: ['localhost:3000']}",
+            "allow 127.0.0.1 too",
+        ),
         ("filesystem: {deny: ['*.pem']}", "write '**/*.pem'"),
         ("filesystem: {deny: ['${env:UNSET}']}", "no effect"),
     ] {

@@ -3,6 +3,7 @@
 mod files;
 mod lints;
 mod loading;
+mod network;
 mod profiles;
 mod programs;
 mod properties;

@@ -57,6 +57,10 @@ pub enum Errand {
         kind: i32,
         pair: bool,
     },
+    /// A non-blocking one, of the sandbox's own network.
+    TcpSocket {
+        ipv6: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub enum Step {
     Start,
     Namespaces,
+    Network,
     FuseDevice,
     View,
     Proc,
@@ -38,6 +39,9 @@ impl Step {
         match self {
             Self::Start => "cannot start the sandbox's processes",
             Self::Namespaces => "cannot create a user namespace",
+            Self::Network => {
+                "cannot give the sandbox a network of its own, as `network` in the policy asks"
+            }
             Self::FuseDevice => "cannot open /dev/fuse",
             Self::View => "cannot mount the FUSE view",
             Self::Proc => "cannot get a /proc for the sandbox",
@@ -58,6 +62,7 @@ impl Step {
                  and on Ubuntu 24.04 or later `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.\n\
                  A container needs `--security-opt seccomp=unconfined`. `aixgate doctor` gives the commands for this machine."
             }
+            Self::Network => "Run `sudo sysctl user.max_net_namespaces=15000`.",
             Self::FuseDevice => {
                 "Run `sudo modprobe fuse && sudo chmod 666 /dev/fuse`. A container needs `--device /dev/fuse`."
             }

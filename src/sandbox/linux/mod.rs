@@ -12,6 +12,7 @@ mod channel;
 mod error;
 mod inside;
 mod jobs;
+mod origins;
 mod plan;
 mod process;
 mod programs;
@@ -38,17 +39,20 @@ use self::channel::{Channel, Errands, Order, Received, Report};
 use self::error::Step;
 use self::inside::landlock::Abi;
 use self::jobs::{JobControl, Signals};
+use self::origins::Origins;
 use self::plan::Plan;
 use self::process::{Callers, Ends, Thread};
 use self::view::View;
 use super::{Coverage, Exit, Job, Sandbox};
 use crate::gate::Gate;
+use crate::network::Proxy;
 
 pub struct LinuxSandbox {
     keeper: Keeper,
     gate: Arc<Gate>,
     view: Arc<View>,
     ends: Arc<Ends>,
+    proxy: Option<Proxy>,
     signals: Signals,
     command: Pid,
 }
@@ -72,7 +76,7 @@ impl Sandbox for LinuxSandbox {
         let (errands, errand_end) = Errands::new()?;
         let callers = Arc::new(Callers::new(keeper.process.id()));
         let view = View::new(&job, gate.clone(), callers.clone())?;
-        let plan = Plan::new(&job, &view, abi)?;
+        let plan = Plan::new(&job, &view, abi, gate.filters_network())?;
         let stdin = std::io::stdin();
         let handed = [
             plan.to_file()?.into(),
@@ -84,6 +88,16 @@ impl Sandbox for LinuxSandbox {
             .send(&Order::Begin, &handed.each_ref().map(OwnedFd::as_fd))?;
         drop(handed);
 
+        let origins = Origins::new(errands.clone());
+        let mut proxy = None;
+        if plan.own_network {
+            let (listener, _) = keeper.next_step()?;
+            proxy = Some(Proxy::start(
+                listener.into(),
+                gate.clone(),
+                origins.clone(),
+            )?);
+        }
         let (device, _) = keeper.next_step()?;
         view.serve(device, errands.clone())
             .map_err(|cause| Step::View.failed(cause))?;
@@ -103,6 +117,7 @@ impl Sandbox for LinuxSandbox {
             callers,
             ends.clone(),
             errands,
+            origins,
         )?;
         Ok((
             Self {
@@ -110,6 +125,7 @@ impl Sandbox for LinuxSandbox {
                 gate,
                 view,
                 ends,
+                proxy,
                 signals,
                 command,
             },
@@ -125,6 +141,7 @@ impl Sandbox for LinuxSandbox {
     fn run(self) -> Result<Exit> {
         let exit = self.attend_command();
         drop(self.keeper);
+        drop(self.proxy);
         self.view.end_all_edits();
         self.ends.record_the_rest();
         exit
@@ -215,7 +232,7 @@ fn coverage(plan: &Plan) -> Coverage {
     } else {
         "made in a network namespace of their own"
     };
-    let layers = vec![
+    let mut layers = vec![
         layer("namespaces", true, "user, mount, PID, IPC"),
         layer("view", true, "FUSE, as the root"),
         layer("landlock-files", abi.limits_files(), &version),
@@ -228,6 +245,13 @@ fn coverage(plan: &Plan) -> Coverage {
         ),
         layer("exec-confirmation", true, "ptrace, after loading"),
     ];
+    if plan.own_network {
+        layers.push(layer(
+            "network",
+            true,
+            "a namespace of its own, and a proxy",
+        ));
+    }
     let mut unrecorded: Vec<String> = plan.direct().map(|it| it.display().to_string()).collect();
     unrecorded.extend(["/proc", "/dev", "refusals by Landlock"].map(String::from));
     Coverage {

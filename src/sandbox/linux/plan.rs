@@ -34,6 +34,7 @@ pub struct Plan {
     /// The folders in which Landlock allows reading.
     pub readable: Vec<OsString>,
     pub landlock: Abi,
+    pub own_network: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -48,7 +49,7 @@ pub enum Source {
 
 impl Plan {
     /// Also pins, in the view, each path that a mount or a Landlock rule will hang on.
-    pub fn new(job: &Job, view: &View, landlock: Abi) -> Result<Self> {
+    pub fn new(job: &Job, view: &View, landlock: Abi, own_network: bool) -> Result<Self> {
         let mounts = mounts(job, view);
         let fixed = ["/proc", "/dev", "/tmp"].map(Path::new);
         for path in mounts.keys().copied().chain(fixed) {
@@ -79,6 +80,7 @@ impl Plan {
             terminal: terminal()?,
             readable: readable.into_iter().map(Into::into).collect(),
             landlock,
+            own_network,
         })
     }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, Signal, signal};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
 use seccompiler::sock_filter;
@@ -56,6 +57,29 @@ pub fn open_process(process: Pid) -> Result<OwnedFd> {
     // SAFETY: takes no pointer.
     let handle = unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) };
     Errno::result(handle).map(|fd| adopt(fd as RawFd))
+}
+
+/// A copy of one of a process's descriptors.
+pub fn borrow_descriptor(process: &OwnedFd, number: RawFd) -> Result<OwnedFd> {
+    // SAFETY: takes no pointer.
+    let copy = unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number, 0) };
+    Errno::result(copy).map(|fd| adopt(fd as RawFd))
+}
+
+/// Brings up the loopback of this process's network namespace.
+pub fn raise_loopback() -> Result<()> {
+    let any = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
+    // SAFETY: the structure is integers, and a pointer that this request does not use.
+    let mut interface: libc::ifreq = unsafe { std::mem::zeroed() };
+    interface.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    interface.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    // SAFETY: the request reads this one structure.
+    Errno::result(unsafe { libc::ioctl(any.as_raw_fd(), libc::SIOCSIFFLAGS, &interface) }).map(drop)
 }
 
 /// The raw status of a process that its parent has collected, from Linux 6.15 on.

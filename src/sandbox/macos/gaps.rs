@@ -19,7 +19,8 @@ const UNRECORDED: [&str; 6] = [
 
 /// Fails for a policy that would promise a boundary and not have one.
 pub fn coverage(policy: &Policy, setting: &Setting) -> Result<Coverage> {
-    if let Some(source) = policy.spec().network.first() {
+    if let Some(network) = &policy.spec().network {
+        let source = network.default.rule.source();
         bail!(
             "{source}: macOS cannot enforce `network`; remove the section to run with an open network"
         );

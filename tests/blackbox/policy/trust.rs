@@ -179,21 +179,6 @@ fn no_policy_exposes_aixgates_own_files() {
 }
 
 #[test]
-fn a_policy_that_cannot_be_enforced_is_refused() {
-    let world = World::new();
-    world.write(
-        "p.yaml",
-        "profile: p\nextends: auto\nnetwork: {allow: [example.invalid]}\n",
-    );
-    fails(
-        world.inside_with(&["--policy", "p.yaml"], "touch ran"),
-        125,
-        "p.yaml:3: this version cannot enforce `network`",
-    );
-    assert!(!world.path("ran").exists());
-}
-
-#[test]
 fn the_policy_in_force_and_the_files_that_it_extends_cannot_be_changed() {
     let world = World::new();
     world.write("conf/base.yaml", "profile: base\nextends: generic\n");

@@ -18,6 +18,7 @@ pub use self::tracing::probe as probe_tracing;
 use self::listener::{Call, Listener};
 use super::channel::Errands;
 use super::inside::seccomp::{Handling, classify};
+use super::origins::Origins;
 use super::process::{Callers, Ends};
 use super::view::View;
 use crate::gate::Gate;
@@ -32,6 +33,7 @@ struct Calls {
     callers: Arc<Callers>,
     ends: Arc<Ends>,
     errands: Errands,
+    origins: Origins,
 }
 
 /// Answers calls until no process is left to make any.
@@ -42,6 +44,7 @@ pub fn serve(
     callers: Arc<Callers>,
     ends: Arc<Ends>,
     errands: Errands,
+    origins: Origins,
 ) -> io::Result<()> {
     let calls = Arc::new(Calls {
         listener: Listener::new(listener),
@@ -50,6 +53,7 @@ pub fn serve(
         callers,
         ends,
         errands,
+        origins,
     });
     for _ in 0..THREADS {
         let calls = calls.clone();

@@ -13,20 +13,25 @@ use super::holders::held_outside;
 use super::listener::Call;
 use crate::gate::Peer;
 use crate::sandbox::linux::channel::Errand;
+use crate::sandbox::linux::origins::is_proxy;
 
 impl Calls {
     /// The kernel reads the address again, so this is a record and a clean refusal, and not the
     /// barrier: a host's socket seen through the view is a name with nothing behind it, and
     /// Landlock or a network namespace stands before the others.
     pub(super) fn connect(&self, call: &Call) -> io::Result<()> {
-        let [_, address, length, ..] = call.data.args;
+        let [socket, address, length, ..] = call.data.args;
         let mut raw = [0; size_of::<libc::sockaddr_storage>()];
         let raw = &mut raw[..(length as u32 as usize).min(size_of::<libc::sockaddr_storage>())];
         call.thread.read(address, raw)?;
 
         let by = self.callers.of(call.thread);
         match Address::parse(raw) {
-            Some(Address::Network(address)) => self.gate.connect(&by, &Peer::Network(address))?,
+            // The proxy records what is asked of it.
+            Some(Address::Network(address)) if self.gate.filters_network() && is_proxy(address) => {
+                let _ = self.origins.note(&by, socket as i32);
+            }
+            Some(Address::Network(address)) => self.gate.connect_directly(&by, address)?,
             Some(Address::Abstract(name)) => {
                 let shown = [0]
                     .iter()

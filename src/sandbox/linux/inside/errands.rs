@@ -13,15 +13,23 @@ use nix::unistd::{UnlinkatFlags, mkdir, symlinkat, unlinkat};
 
 use crate::sandbox::linux::channel::{Channel, Errand, Gesture, Report};
 
-pub fn serve(channel: Channel) -> io::Result<()> {
+pub fn serve(channel: Channel, mut own_network: bool) -> io::Result<()> {
     let serve = move || -> io::Result<()> {
-        let mut own_network = false;
         while let Some(received) = channel.receive()? {
             let outcome = match received.message {
                 Errand::Echo { path, gesture } => {
                     echo(Path::new(&path), gesture).map(|()| Vec::new())
                 }
                 Errand::UnixSocket { kind, pair } => unix_socket(kind, pair, &mut own_network),
+                Errand::TcpSocket { ipv6 } => {
+                    let family = if ipv6 {
+                        AddressFamily::Inet6
+                    } else {
+                        AddressFamily::Inet
+                    };
+                    let flags = SockFlag::SOCK_NONBLOCK;
+                    socket(family, SockType::Stream, flags, None).map(|one| vec![one])
+                }
             };
             match outcome {
                 Ok(fds) => channel.send(

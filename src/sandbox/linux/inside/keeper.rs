@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
+use std::net::TcpListener;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
@@ -10,10 +11,12 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::socket::{Backlog, listen};
 use nix::sys::stat::{major, minor, stat};
 use nix::unistd::{Pid, dup2_stdin, getegid, geteuid};
 
 use super::{errands, finish, init};
+use crate::policy::PROXY;
 use crate::sandbox::linux::channel::{Channel, Order, Received, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::Plan;
@@ -36,6 +39,9 @@ pub fn main() -> ! {
 fn run(control: &Channel) -> Result<(), SetupError> {
     let (plan, errand_socket) = take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
     enter_namespaces().map_err(|cause| Step::Namespaces.failed(cause))?;
+    if plan.own_network {
+        enter_own_network(control).map_err(|cause| Step::Network.failed(cause))?;
+    }
 
     // The kernel accepts only a device that was opened in the namespace of the mount.
     let device = OpenOptions::new().read(true).write(true).open("/dev/fuse");
@@ -54,7 +60,8 @@ fn run(control: &Channel) -> Result<(), SetupError> {
         drop((errand_socket, abort_switch));
         finish(control, init::run(&plan, control));
     };
-    errands::serve(errand_socket.into()).map_err(|cause| Step::Start.failed(cause))?;
+    errands::serve(errand_socket.into(), plan.own_network)
+        .map_err(|cause| Step::Start.failed(cause))?;
     outlast(init, &awaited, abort_switch);
     Ok(())
 }
@@ -87,6 +94,15 @@ fn enter_namespaces() -> anyhow::Result<()> {
     // What the host mounts later must not turn up inside a direct folder.
     let private = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
     mount(None::<&str>, "/", None::<&str>, private, None::<&str>).context("making / private")
+}
+
+/// It has a loopback and nothing else. The socket that the proxy listens on goes to the supervisor.
+fn enter_own_network(control: &Channel) -> io::Result<()> {
+    unshare(CloneFlags::CLONE_NEWNET)?;
+    sys::raise_loopback()?;
+    let listener = TcpListener::bind(PROXY)?;
+    listen(&listener, Backlog::MAXCONN)?;
+    control.send(&Report::Done, &[listener.as_fd()])
 }
 
 /// Gives the device away, so that the view ends with the supervisor.

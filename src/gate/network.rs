@@ -1,0 +1,166 @@
+//! Decisions on connections to other machines.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use aixgate_ledger::{Decision, Event, Op};
+use nix::errno::Errno;
+
+use super::{Caller, FIXED, Gate, citing, event};
+use crate::policy::{Endpoint, Host, HostRuling, Rule, is_local};
+
+/// Leave for the proxy to connect to an endpoint. Dropping it records what the connection carried.
+pub struct Egress {
+    gate: Arc<Gate>,
+    by: Arc<Caller>,
+    rule: Rule,
+    to: Endpoint,
+    addresses: Vec<IpAddr>,
+    pub sent: AtomicU64,
+    pub received: AtomicU64,
+    /// Where it led, or why it failed.
+    pub outcome: OnceLock<Result<SocketAddr, String>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoEgress {
+    #[error("the policy refuses {to}, by the rule {rule}")]
+    Refused { to: Endpoint, rule: String },
+    #[error("the connection could not be recorded")]
+    Unrecorded,
+}
+
+impl Gate {
+    /// Whether the command has a network of its own, with the proxy as the only way out.
+    pub fn filters_network(&self) -> bool {
+        self.policy.spec().network.is_some()
+    }
+
+    /// Decides on a `connect` that does not go to the proxy.
+    pub fn connect_directly(&self, by: &Caller, address: SocketAddr) -> io::Result<()> {
+        let (decision, rule) = match (self.filters_network(), is_local(address.ip())) {
+            (false, _) => (Decision::Allow, "network:open"),
+            (true, true) => (Decision::Allow, "network:inside"),
+            (true, false) => (Decision::Deny, "network:direct"),
+        };
+        let target = address.to_string();
+        let event = Event {
+            rule,
+            rule_source: FIXED,
+            ..connection(by, decision, &target)
+        };
+        self.record(by, &event)?;
+        match decision {
+            Decision::Allow => Ok(()),
+            _ => Err(Errno::ENETUNREACH.into()),
+        }
+    }
+
+    /// Whether `to` could be allowed. Asking a name server for any other name would be a way out.
+    pub fn may_look_up(&self, to: &Endpoint) -> bool {
+        let network = self.policy.spec().network.as_ref();
+        network.is_some_and(|network| network.judge(to).allowed)
+    }
+
+    /// Whether `egress` would give leave.
+    pub fn may_reach(&self, to: &Endpoint, found: &[IpAddr]) -> bool {
+        self.judge_egress(to, found).is_some_and(|it| it.0.allowed)
+    }
+
+    /// Decides on an endpoint, given the addresses that were found for it, if any.
+    pub fn egress(
+        self: &Arc<Self>,
+        by: &Arc<Caller>,
+        to: Endpoint,
+        found: &[IpAddr],
+    ) -> Result<Egress, NoEgress> {
+        let (HostRuling { allowed, rule }, addresses) =
+            self.judge_egress(&to, found).ok_or(NoEgress::Unrecorded)?;
+        let (decision, detail) = match (allowed, found.first(), &to.host) {
+            (true, ..) => (Decision::Allow, String::new()),
+            (false, Some(address), Host::Name(_)) => (Decision::Deny, format!("address={address}")),
+            (false, ..) => (Decision::Deny, String::new()),
+        };
+        let target = to.to_string();
+        let event = Event {
+            detail: &detail,
+            ..citing(rule, connection(by, decision, &target))
+        };
+        self.record(by, &event).map_err(|_| NoEgress::Unrecorded)?;
+        if !allowed {
+            let rule = rule.name().into();
+            return Err(NoEgress::Refused { to, rule });
+        }
+        Ok(Egress {
+            gate: self.clone(),
+            by: by.clone(),
+            rule: rule.clone(),
+            to,
+            addresses,
+            sent: AtomicU64::default(),
+            received: AtomicU64::default(),
+            outcome: OnceLock::new(),
+        })
+    }
+
+    /// With the verdict come those of the addresses that may be tried.
+    fn judge_egress(
+        &self,
+        to: &Endpoint,
+        found: &[IpAddr],
+    ) -> Option<(HostRuling<'_>, Vec<IpAddr>)> {
+        let network = self.policy.spec().network.as_ref()?;
+        let mut ruling = network.judge(to);
+        let barring = |address: &IpAddr| network.bars(*address, to.port);
+        let open = Vec::from_iter(found.iter().filter(|it| barring(it).is_none()).copied());
+        if ruling.allowed
+            && open.is_empty()
+            && let Some(rule) = found.first().and_then(barring)
+        {
+            ruling = HostRuling {
+                allowed: false,
+                rule,
+            };
+        }
+        Some((ruling, open))
+    }
+}
+
+impl Egress {
+    pub fn to(&self) -> &Endpoint {
+        &self.to
+    }
+
+    /// Empty for a name that could not be resolved.
+    pub fn addresses(&self) -> &[IpAddr] {
+        &self.addresses
+    }
+}
+
+impl Drop for Egress {
+    fn drop(&mut self) {
+        let [sent, received] = [&self.sent, &self.received].map(|it| it.load(Ordering::Relaxed));
+        let outcome = match self.outcome.get() {
+            Some(Ok(address)) => format!("address={}", address.ip()),
+            Some(Err(cause)) => format!("error={cause}"),
+            None => "error=given up".into(),
+        };
+        let target = self.to.to_string();
+        let event = Event {
+            detail: &format!("sent={sent} received={received} {outcome}"),
+            ..citing(&self.rule, connection(&self.by, Decision::Allow, &target))
+        };
+        // If the ledger has failed, the session is ending.
+        let _ = self.gate.record(&self.by, &event);
+    }
+}
+
+fn connection<'a>(by: &'a Caller, decision: Decision, target: &'a str) -> Event<'a> {
+    Event {
+        target: target.as_bytes(),
+        ..event(by, Op::Connect, decision, Path::new(""))
+    }
+}

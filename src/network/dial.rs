@@ -1,0 +1,116 @@
+//! From the host that a program names to a connection, by way of the gate.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use hyper::body::Bytes;
+use tokio::net::{TcpSocket, TcpStream, lookup_host};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::Client;
+use super::link::{Connected, Link};
+use super::upstream::{Upstream, Usage};
+use crate::gate::{Egress, NoEgress};
+use crate::policy::{Endpoint, Host, is_local};
+
+/// How long an address has before the next one is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Refused(#[from] NoEgress),
+    #[error("cannot reach {0}: {1}")]
+    Unreachable(Endpoint, io::Error),
+}
+
+impl Client {
+    /// With the link comes the upstream proxy, if that is what is at its other end.
+    pub(super) async fn dial(
+        &self,
+        to: Endpoint,
+        usage: Usage,
+    ) -> Result<(Link, Option<Upstream>), Failure> {
+        let gate = &self.proxy.gate;
+        let found = match &to.host {
+            Host::Address(address) => vec![*address],
+            Host::Name(name) if gate.may_look_up(&to) => look_up(name).await,
+            _ => Vec::new(),
+        };
+        if !gate.may_reach(&to, &found)
+            && let Some(stream) = self.dial_inside(&to).await
+        {
+            return Ok((Link::new((stream, Bytes::new()), None), None));
+        }
+        let egress = gate.egress(&self.by, to, &found)?;
+        let is_here = egress.addresses().iter().copied().any(is_local);
+        let upstream = (self.proxy.upstreams.for_host(egress.to(), usage)).filter(|_| !is_here);
+        let connected = timeout(PATIENCE, connect(&egress, upstream.as_ref(), usage)).await;
+        match connected.unwrap_or_else(|late| Err(late.into())) {
+            Ok((connected, address)) => {
+                egress.outcome.get_or_init(|| Ok(address));
+                Ok((Link::new(connected, Some(egress)), upstream))
+            }
+            Err(error) => {
+                egress.outcome.get_or_init(|| Err(error.to_string()));
+                Err(Failure::Unreachable(egress.to().clone(), error))
+            }
+        }
+    }
+
+    /// A server that was started inside, for a program that asks the proxy even for `localhost`.
+    async fn dial_inside(&self, to: &Endpoint) -> Option<TcpStream> {
+        for address in to.host.as_local() {
+            let socket = TcpSocket::from_std_stream(self.proxy.inside.socket(address).ok()?);
+            let address = SocketAddr::new(address, to.port);
+            if let Ok(stream) = socket.connect(address).await {
+                self.proxy.gate.connect_directly(&self.by, address).ok()?;
+                return Some(stream);
+            }
+        }
+        None
+    }
+}
+
+async fn connect(
+    egress: &Egress,
+    upstream: Option<&Upstream>,
+    usage: Usage,
+) -> io::Result<(Connected, SocketAddr)> {
+    let connected = match upstream {
+        Some(upstream) => upstream.connect(egress.to(), usage).await?,
+        None => (
+            race(egress.addresses(), egress.to().port).await?,
+            Bytes::new(),
+        ),
+    };
+    let address = connected.0.peer_addr()?;
+    Ok((connected, address))
+}
+
+pub async fn look_up(name: &str) -> Vec<IpAddr> {
+    let found = lookup_host((name, 0)).await.into_iter().flatten();
+    found.map(|address| address.ip()).collect()
+}
+
+/// The first address to answer, so that a dead route to one costs little.
+pub async fn race(addresses: &[IpAddr], port: u16) -> io::Result<TcpStream> {
+    let mut failure = io::Error::other("no address was found for the name");
+    let (mut untried, mut attempts) = (addresses.iter(), JoinSet::new());
+    loop {
+        if let Some(address) = untried.next() {
+            attempts.spawn(TcpStream::connect((*address, port)));
+        }
+        match timeout(HEAD_START, attempts.join_next()).await {
+            Ok(Some(ended)) => match ended? {
+                Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
+                Err(error) => failure = error,
+            },
+            Ok(None) => return Err(failure),
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Which process each connection to the proxy comes from.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+
+use nix::errno::Errno;
+use nix::sys::socket::{SockaddrStorage, bind};
+use nix::unistd::Pid;
+use parking_lot::Mutex;
+
+use super::channel::{Errand, Errands};
+use super::sys;
+use crate::gate::Caller;
+use crate::network::Inside;
+use crate::policy::PROXY;
+
+#[derive(Clone)]
+pub struct Origins {
+    by_port: Arc<Mutex<HashMap<u16, Arc<Caller>>>>,
+    errands: Errands,
+}
+
+pub fn is_proxy(address: SocketAddr) -> bool {
+    (address.ip().to_canonical(), address.port()) == (PROXY.ip(), PROXY.port())
+}
+
+impl Origins {
+    pub fn new(errands: Errands) -> Self {
+        let by_port = Arc::default();
+        Self { by_port, errands }
+    }
+
+    /// For a socket that is about to connect to the proxy. It is given its port now, rather than by
+    /// the kernel a moment later, so that the proxy can tell whose it is.
+    pub fn note(&self, by: &Arc<Caller>, socket: RawFd) -> io::Result<()> {
+        let process = sys::open_process(Pid::from_raw(by.pid as i32))?;
+        let socket = TcpStream::from(sys::borrow_descriptor(&process, socket)?);
+        let any: IpAddr = match socket.local_addr()? {
+            SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        // This fails if it has a port already.
+        let _ = bind(
+            socket.as_raw_fd(),
+            &SockaddrStorage::from(SocketAddr::new(any, 0)),
+        );
+        let port = socket.local_addr()?.port();
+        self.by_port.lock().insert(port, by.clone());
+        Ok(())
+    }
+}
+
+impl Inside for Origins {
+    /// Process 0, if it connected without calling `connect`.
+    fn caller(&self, peer: SocketAddr) -> Arc<Caller> {
+        (self.by_port.lock().remove(&peer.port())).unwrap_or_default()
+    }
+
+    fn socket(&self, like: IpAddr) -> io::Result<TcpStream> {
+        let ipv6 = like.is_ipv6();
+        let made = self.errands.run(&Errand::TcpSocket { ipv6 })?.pop();
+        Ok(made.ok_or(Errno::EBADF)?.into())
+    }
+}

@@ -1,0 +1,130 @@
+use super::{Net, RULES};
+
+#[test]
+fn an_allowed_host_is_reached_in_each_protocol_and_recorded_with_its_bytes() {
+    let net = Net::new(RULES);
+    net.0.write("/net/www/big", vec![b'x'; 3_000_000]);
+    let script = r#"set -e; head -c 1000000 /dev/zero >up
+        for how in '' --proxytunnel "--proxy $ALL_PROXY"; do
+            curl -sSf $how http://allowed.test/big | wc -c
+            curl -sSf $how -H Expect: -T up http://a.cdn.test/up
+        done
+        curl -sSf https://allowed.test/page"#;
+    assert_eq!(
+        net.inside(script).ok(),
+        "3000000\n".repeat(3) + "the page\n"
+    );
+    assert_eq!(net.heard().matches("/up?1000000").count(), 3);
+
+    let pair = [
+        "/usr/bin/curl allowed.test:80 network.allow:allowed.test",
+        "/usr/bin/curl a.cdn.test:80 network.allow:*.cdn.test:80",
+    ];
+    let opened = net.connections("exe, target, rule", "decision = 'allow' AND detail IS NULL");
+    assert_eq!(opened[..6], pair.repeat(3));
+    let ended = net.connections(
+        "target, detail",
+        "detail LIKE 'sent=%' AND target LIKE '%:80'",
+    );
+    assert_eq!(ended.len(), 6);
+    for line in ended {
+        let words: Vec<_> = line.split([' ', '=']).collect();
+        let thousands = [words[2], words[4]].map(|it| it.parse::<u64>().unwrap() / 1000);
+        let expected = if words[0] == "allowed.test:80" {
+            [0, 3000]
+        } else {
+            [1000, 0]
+        };
+        assert_eq!((thousands, words[6]), (expected, "203.0.113.10"), "{line}");
+    }
+    let recipe = include_str!("../../../docs/network.md")
+        .split("```sh\n")
+        .nth(1)
+        .unwrap();
+    let table = net.0.outside(recipe.split("```").next().unwrap()).ok();
+    assert!(
+        table.contains("a.cdn.test:80") && table.contains("3000"),
+        "{table}"
+    );
+}
+
+#[test]
+fn two_hundred_connections_are_open_at_once() {
+    let net = Net::new(RULES);
+    // The server answers none until all have come.
+    let script = r#"for how in '' "--proxy $ALL_PROXY"; do
+            yes url=http://allowed.test/crowd | head -100 |
+                curl -sSf $how --parallel --parallel-immediate --parallel-max 100 -K - &
+        done; wait"#;
+    assert_eq!(net.inside(script).ok(), "the page\n".repeat(200));
+    let by = net.connections("pid", "detail LIKE 'sent=%' AND exe = '/usr/bin/curl'");
+    assert_eq!(by.iter().filter(|pid| **pid == by[0]).count(), 100);
+    assert_eq!(by.len(), 200);
+}
+
+#[test]
+fn a_server_started_inside_is_reached_inside_and_the_hosts_only_if_allowed() {
+    let script = r#"echo mine >page; python3 -m http.server -b 127.0.0.1 8080 2>/dev/null >&2 &
+        until curl -sf localhost:8080/page; do sleep .05; done
+        curl -sSf --noproxy '' 127.0.0.1:8080/page
+        curl -sf --noproxy '' 127.0.0.1/page || echo refused"#;
+    assert_eq!(Net::new(RULES).inside(script).ok(), "mine\nmine\nrefused\n");
+    let net = Net::new("{allow: ['127.0.0.1:80']}");
+    assert_eq!(net.inside(script).ok(), "mine\nmine\nthe page\n");
+    assert_eq!(net.heard().lines().count(), 1);
+}
+
+#[test]
+fn an_upstream_proxy_carries_what_is_allowed_and_its_password_stays_outside() {
+    let net = Net::new("{allow: [allowed.test, unknown.test]}");
+    let script = r#"export {http,https}_proxy=http://me:hush@10.9.9.9:3128 no_proxy=allowed.test
+        boxed 'curl -sS http://unknown.test/x; curl -sSp http://unknown.test/x
+            curl -sS http://allowed.test/page; curl -sf http://unlisted.test/page; env | grep -c hush; true'"#;
+    assert_eq!(
+        net.outside(script).ok(),
+        "from upstream\nthrough upstream\nthe page\n0\n"
+    );
+    let heard = net.heard();
+    let heard: Vec<_> = heard.lines().filter(|it| !it.starts_with("udp")).collect();
+    assert_eq!(
+        heard,
+        [
+            "upstream GET http://unknown.test/x Basic bWU6aHVzaA==",
+            "upstream CONNECT unknown.test:80 Basic bWU6aHVzaA==",
+            "web allowed.test /page None",
+        ]
+    );
+
+    let refused = net
+        .outside("https_proxy=socks5://me:hush@10.9.9.9 boxed 'touch ran'")
+        .exits(125);
+    assert!(refused.stderr.contains("set HTTPS_PROXY to an http:// one"));
+    assert!(!refused.stderr.contains("hush") && !net.0.path("ran").exists());
+}
+
+#[test]
+fn what_is_not_a_request_harms_no_other_and_a_dead_port_is_told_apart() {
+    let net = Net::new(RULES);
+    let script = r#"for junk in '' '\5' '\5\1\0\5\3\0\1\0\0\0\0\0\0' '\5\1\0\5\1\0\3\2\377\33\0\120' 'GET / HTTP/1.1\r\n\r\n' '\0\0\0'; do
+            printf "$junk" >/dev/tcp/127.0.0.1/61080
+        done
+        curl -sS http://allowed.test:9/; curl -sS http://allowed.test/page"#;
+    let output = net.inside(script).ok();
+    assert!(output.starts_with("aixgate: cannot reach allowed.test:9: Connection refused"));
+    assert!(output.ends_with("\nthe page\n"));
+}
+
+#[test]
+fn what_was_sent_just_before_the_end_arrives_and_an_open_connection_is_counted() {
+    let net = Net::new(RULES);
+    let script = r#"exec 3<>/dev/tcp/127.0.0.1/61080
+        printf 'CONNECT allowed.test:80 HTTP/1.1\r\n\r\n' >&3; read -r <&3; read -r <&3
+        printf 'GET /page HTTP/1.0\r\n\r\n' >&3"#;
+    net.0.write("script.sh", script);
+    net.outside("boxed '. ./script.sh' && until [ -s $NET/heard ]; do sleep .05; done")
+        .ok();
+    assert_eq!(
+        net.connections("target", "detail LIKE 'sent=22 %'"),
+        ["allowed.test:80"]
+    );
+}
