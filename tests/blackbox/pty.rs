@@ -29,6 +29,8 @@ impl Terminal {
         world.give_to_user(&device);
         let start = r#"PS1=$1 exec bash --norc --noediting -i <>"$0" >&0 2>&0"#;
         let mut shell = world.command("setsid");
+        // Tests that were started in the background of a script have Ctrl-C ignored.
+        shell.args(["env", "--default-signal"]);
         shell.args(["bash", "-c", start]).arg(&device).arg(PROMPT);
         let keyboard = File::from(std::os::fd::OwnedFd::from(near));
         let mut screen = keyboard.try_clone().unwrap();

@@ -116,9 +116,12 @@ fn a_shell_inside_has_job_control_and_new_ptys() {
 #[test]
 fn both_ends_of_a_pipeline_can_use_the_terminal() {
     both_ways(|terminal, run| {
-        let pager = "read -r first; echo \"got $first\"; read -r key </dev/tty; echo \"got $key\"";
+        // No shell: one that is about to start a program can lose a Ctrl-C.
+        let then_idle = "; import time; [time.sleep(.1) for _ in range(9999)]";
+        let writer = "print(input())";
+        let pager = r#"print("got", input()); print("got", open("/dev/tty").readline())"#;
         terminal.press(&format!(
-            "{run} sh -c 'head -1; sleep 1000' | ({pager}; cat)\none\n"
+            "{run} python3 -uc '{writer}{then_idle}' | python3 -uc '{pager}{then_idle}'\none\n"
         ));
         terminal.expect("got one");
         terminal.press("two\n");
