@@ -36,6 +36,7 @@ mod guard;
 #[cfg(target_os = "linux")]
 mod network;
 mod policy;
+mod prompt;
 mod redact;
 mod report;
 mod resolve;

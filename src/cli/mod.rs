@@ -1,5 +1,6 @@
 //! The command line. Each command parses its flags, calls the library and prints.
 
+mod approve;
 mod audit;
 mod completions;
 mod doctor;
@@ -26,6 +27,8 @@ enum Command {
     /// Read, check and keep the record of what agents did
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Answer the questions of sessions whose policy has `on_deny: prompt`
+    Approve,
     /// Write a first .aixgate.yaml for the project in this folder
     Init,
     /// Check, explain or trust a policy
@@ -60,6 +63,7 @@ pub fn main() -> ExitCode {
     match cli.command {
         Command::Run(args) => args.run(),
         Command::Audit(command) => command.run(),
+        Command::Approve => approve::run(),
         Command::Init => init::run(),
         Command::Policy(command) => command.run(),
         Command::Profile(command) => command.run(),

@@ -1,5 +1,6 @@
 //! The config folder: settings, user profiles, trust records, keys and the ledger.
 
+mod approved;
 mod settings;
 mod trust;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use approved::{Approval, Leave};
 pub use settings::Settings;
 pub use trust::{Pin, Trust};
 

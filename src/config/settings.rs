@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::num::NonZeroU32;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use aixgate_exporters::{Destination, DestinationSettings};
 use aixgate_ledger::Mirror;
@@ -21,6 +22,7 @@ const MAX_DESTINATIONS: usize = 64;
 #[derive(Debug, Default)]
 pub struct Settings {
     audit_log: Option<Rotation>,
+    prompt_timeout: Option<Timeout>,
     destinations: Vec<Destination>,
 }
 
@@ -28,8 +30,13 @@ pub struct Settings {
 #[serde(deny_unknown_fields)]
 struct File {
     audit_log: Option<Rotation>,
+    prompt_timeout: Option<Timeout>,
     destinations: Option<Vec<DestinationSettings>>,
 }
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(transparent)]
+struct Timeout(#[serde(deserialize_with = "span")] Duration);
 
 /// How the file that a policy names in `audit.log` is rotated.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -70,6 +77,7 @@ impl Settings {
         let (file, lines): (File, _) =
             yaml::parse(&bytes).with_context(|| path.display().to_string())?;
         self.audit_log = self.audit_log.or(file.audit_log);
+        self.prompt_timeout = self.prompt_timeout.or(file.prompt_timeout);
         for (index, entry) in file.destinations.into_iter().flatten().enumerate() {
             let line = lines.of(&format!("/destinations/{index}"));
             self.add_destination(entry, path.parent().unwrap_or(path))
@@ -97,6 +105,10 @@ impl Settings {
 
     pub fn destinations(&self) -> &[Destination] {
         &self.destinations
+    }
+
+    pub fn prompt_timeout(&self) -> Duration {
+        (self.prompt_timeout).map_or(Duration::from_secs(60), |it| it.0)
     }
 
     pub fn mirror(&self, path: PathBuf) -> Mirror {
@@ -128,6 +140,16 @@ pub fn check_managed(what: &str, path: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let span = text.parse::<jiff::SignedDuration>().ok();
+    (span.and_then(|span| span.try_into().ok())).ok_or_else(|| {
+        de::Error::custom(format!(
+            "prompt_timeout is `{text}`; give a time with its unit, as in 90s"
+        ))
+    })
 }
 
 /// The unit is required: a bare `100` could be meant as bytes or as megabytes.
@@ -180,6 +202,7 @@ mod tests {
         for (text, cause) in [
             ("audit_log: {max_size: 100}", "with its unit"),
             ("audit_log: {max_size: -1 MB}", "1 KB or more"),
+            ("prompt_timeout: 30", "with its unit"),
             ("audit_log: {keep: 0}", "nonzero"),
             ("audit_log: {max_sise: 1 MB}", "did you mean `max_size`"),
         ] {

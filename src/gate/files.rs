@@ -5,7 +5,7 @@ use std::io;
 use aixgate_ledger::{Decision, Event, Op};
 use nix::errno::Errno;
 
-use super::{Caller, Gate, HostPath, bytes, citing, event};
+use super::{Caller, Gate, HostPath, Patience, bytes, citing, event};
 use crate::policy::{Access, Kind, Rule, Ruling};
 
 /// What a process asks of one path.
@@ -18,6 +18,7 @@ pub struct Request<'a> {
     pub existed: bool,
     pub detail: &'a str,
     pub revision: Revision<'a>,
+    pub patience: Patience,
 }
 
 /// What a change does to a file's content. It matters only where the content is checked.
@@ -68,6 +69,7 @@ impl<'a> Request<'a> {
             existed: true,
             detail: "",
             revision: Revision::Unknown,
+            patience: Patience::None,
         }
     }
 
@@ -83,7 +85,11 @@ impl<'a> Request<'a> {
         Self { revision, ..self }
     }
 
-    fn event(&self, decision: Decision, rule: &'a Rule) -> Event<'a> {
+    pub fn patience(self, patience: Patience) -> Self {
+        Self { patience, ..self }
+    }
+
+    pub(super) fn event(&self, decision: Decision, rule: &'a Rule) -> Event<'a> {
         let event = citing(rule, event(self.by, self.op, decision, self.path));
         Event {
             existed: Some(self.existed),
@@ -118,7 +124,7 @@ impl Gate {
 
     /// Decides whether a path may be seen, listed or read.
     pub fn read<'a>(&self, request: Request<'a>) -> io::Result<Readable<'a>> {
-        let ruling = self.judge(request.path, request.kind);
+        let ruling = self.judge_or_ask(&request)?;
         let decision = match ruling.access {
             Access::Hidden => Decision::Deny,
             Access::Passage if request.kind == Kind::File => Decision::Deny,
@@ -163,7 +169,9 @@ impl Gate {
         request: Request<'a>,
         revision: Revision,
     ) -> io::Result<Writable<'a>> {
-        self.settle(&request, None, self.may_change(&request.revising(revision)))?;
+        let verdict =
+            self.may_change_under(self.judge_or_ask(&request)?, &request.revising(revision));
+        self.settle(&request, None, verdict)?;
         Ok(Writable(request.path))
     }
 
@@ -197,6 +205,16 @@ impl Gate {
             }
             Ok(rule)
         });
+        // A rename cannot wait, as all others would too. The user is asked about the copy instead.
+        let verdict = verdict.map_err(|objection| {
+            let is_askable = self.would_ask(&from) || self.would_ask(&to);
+            let errno = if is_askable {
+                Errno::EXDEV
+            } else {
+                objection.errno
+            };
+            Objection { errno, ..objection }
+        });
         self.settle(&from, Some(to.path), verdict)?;
         Ok((Writable(from.path), Writable(to.path)))
     }
@@ -207,33 +225,56 @@ impl Gate {
         from: &'a HostPath,
         to: Request<'a>,
     ) -> io::Result<(Writable<'a>, Writable<'a>)> {
-        let verdict = self
-            .may_change(&to)
-            .and_then(|rule| match self.judge(from, to.kind) {
-                Ruling {
-                    access: Access::Write,
-                    ..
-                } => Ok(rule),
-                Ruling { write, .. } => Err(Objection::new(write, Errno::EXDEV)),
-            });
+        let verdict =
+            self.may_change(&to)
+                .and_then(|rule| match self.judge_lasting(from, to.kind) {
+                    Ruling {
+                        access: Access::Write,
+                        ..
+                    } => Ok(rule),
+                    Ruling { write, .. } => Err(Objection::new(write, Errno::EXDEV)),
+                });
         self.settle(&to, Some(from), verdict)?;
         Ok((Writable(from), Writable(to.path)))
     }
 
-    fn judge(&self, path: &HostPath, kind: Kind) -> Ruling<'_> {
-        if path.folds() {
-            self.policy.judge_folded(path, kind)
-        } else {
-            self.policy.judge(path, kind)
-        }
+    pub(super) fn judge(&self, path: &HostPath, kind: Kind) -> Ruling<'_> {
+        self.judge_with(path, kind, self.granted(path, kind, false))
+    }
+
+    /// Without what the user has allowed only once.
+    pub(super) fn judge_lasting(&self, path: &HostPath, kind: Kind) -> Ruling<'_> {
+        self.judge_with(path, kind, self.granted(path, kind, true))
+    }
+
+    pub(super) fn judge_with(
+        &self,
+        path: &HostPath,
+        kind: Kind,
+        extra: Option<(Access, &'static Rule)>,
+    ) -> Ruling<'_> {
+        self.policy.judge_granting(path, kind, path.folds(), extra)
+    }
+
+    fn granted(
+        &self,
+        path: &HostPath,
+        kind: Kind,
+        lasting: bool,
+    ) -> Option<(Access, &'static Rule)> {
+        self.asking.as_ref()?.grants.strongest(path, kind, lasting)
     }
 
     fn may_change(&self, request: &Request) -> Result<&Rule, Objection<'_>> {
-        let Ruling {
-            access,
-            write: rule,
-            ..
-        } = self.judge(request.path, request.kind);
+        self.may_change_under(self.judge(request.path, request.kind), request)
+    }
+
+    fn may_change_under<'p>(
+        &self,
+        ruling: Ruling<'p>,
+        request: &Request,
+    ) -> Result<&'p Rule, Objection<'p>> {
+        let (access, rule) = (ruling.access, ruling.write);
         let errno = rule.errno().filter(|errno| *errno != libc::ENOENT);
         let objection = Objection::new(rule, errno.map_or(Errno::EACCES, Errno::from_raw));
         match (access, request.revision) {

@@ -4,11 +4,14 @@
 //! the methods here, and each of those writes its event before it returns.
 #![forbid(unsafe_code)]
 
+mod asking;
 mod files;
+mod grants;
 mod host_path;
 mod network;
 mod notes;
 mod processes;
+mod questions;
 #[cfg(any(target_os = "macos", test))]
 mod reported;
 mod tally;
@@ -23,6 +26,7 @@ use aixgate_ledger::{Change, Decision, Event, Op, SessionWriter};
 use nix::errno::Errno;
 use parking_lot::{Mutex, RwLock};
 
+pub use asking::{Ask, Patience};
 pub use files::{Readable, Request, Revision, Writable};
 pub use host_path::HostPath;
 pub use network::{Egress, NoEgress};
@@ -32,6 +36,7 @@ pub use processes::{Exec, Peer};
 pub use reported::Reported;
 pub use tally::{Changed, Refusal, Tally};
 
+use self::asking::Asking;
 use self::notes::Notes;
 use crate::policy::{OnAllow, Policy, Rule};
 
@@ -39,7 +44,7 @@ use crate::policy::{OnAllow, Policy, Rule};
 const FIXED: &str = "builtin:sandbox";
 
 /// The process that a request comes from.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Caller {
     /// As the host numbers it.
     pub pid: u32,
@@ -57,6 +62,7 @@ pub struct Gate {
     ledger: OnceLock<SessionWriter>,
     notes: RwLock<Notes>,
     tally: Mutex<Tally>,
+    asking: Option<Asking>,
 }
 
 impl Gate {
@@ -67,6 +73,7 @@ impl Gate {
             ledger: OnceLock::new(),
             notes: RwLock::default(),
             tally: tally.into(),
+            asking: None,
         }
     }
 

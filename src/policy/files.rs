@@ -100,10 +100,26 @@ impl Policy {
         self.case(path, kind).ruling()
     }
 
-    /// As `judge`, on a case-folding volume: restrictions match in any letter case.
+    #[cfg(test)]
     pub fn judge_folded(&self, path: &Path, kind: Kind) -> Ruling<'_> {
-        match self.folded_case(path, kind) {
-            Ok(case) => case.ruling(),
+        self.judge_granting(path, kind, true, None)
+    }
+
+    /// As `judge`, with one more grant of the user's, over which restrictions and the ceiling hold.
+    /// On a volume that `folds` case, restrictions match in any letter case.
+    pub fn judge_granting<'p>(
+        &'p self,
+        path: &Path,
+        kind: Kind,
+        folds: bool,
+        extra: Option<(Access, &'p Rule)>,
+    ) -> Ruling<'p> {
+        let case = match folds {
+            true => self.folded_case(path, kind),
+            false => Ok(self.case(path, kind)),
+        };
+        match case {
+            Ok(case) => Case { extra, ..case }.ruling(),
             Err(rule) => both(Access::Hidden, rule),
         }
     }
@@ -114,6 +130,7 @@ impl Policy {
             kind,
             exact: self.files.exact.find(path),
             folded: None,
+            extra: None,
         }
     }
 
@@ -150,6 +167,7 @@ pub(super) struct Case<'p> {
     kind: Kind,
     exact: Found<'p, Mark>,
     folded: Option<Found<'p, Mark>>,
+    extra: Option<(Access, &'p Rule)>,
 }
 
 fn both(access: Access, rule: &Rule) -> Ruling<'_> {
@@ -271,6 +289,22 @@ impl<'p> Case<'p> {
                 write: &spec.default.rule,
             },
             None => both(Access::Hidden, &spec.default.rule),
+        };
+        let own = match self.extra.filter(|(access, _)| *access > own.access) {
+            Some((access, rule)) => Ruling {
+                access,
+                read: if own.access < Access::Read {
+                    rule
+                } else {
+                    own.read
+                },
+                write: if access == Access::Write {
+                    rule
+                } else {
+                    own.write
+                },
+            },
+            None => own,
         };
         let (read, write) = (&spec.ceiling.read, &spec.ceiling.write);
         if read.is_none() && write.is_none() {

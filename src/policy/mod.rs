@@ -110,7 +110,8 @@ impl Policy {
 
     /// Each allow rule's literal prefix, and whether it may be written. No access lies outside them.
     pub fn grants(&self) -> Vec<(PathBuf, bool)> {
-        if self.spec.default.allows {
+        // What the user will allow when asked cannot be known now.
+        if self.spec.default.allows || self.spec.audit.on_deny == OnDeny::Prompt {
             return vec![(Path::new("/").into(), true)];
         }
         let opens = |rule: &&PathRule| {

@@ -13,7 +13,7 @@ use super::{
     Launch, POLICY_FILE, Place, Selection, git, git_stubs, neighbours, package, prepare, ssh,
     symlinked,
 };
-use crate::config::{ConfigDir, Settings};
+use crate::config::{Approval, ConfigDir, Leave, Settings};
 use crate::policy::{
     Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Spec, Vars,
 };
@@ -71,6 +71,8 @@ pub fn build(
     for (link, _) in &chosen.files {
         neighbours::hide(&mut spec, &link.document.origin, place)?;
     }
+    // After the aliases: leave to follow a link is none to read what it points to.
+    add_approvals(&mut spec, config, vars)?;
     let git_settings = launch.and_then(|_| git_stubs::plan(&mut spec, vars, repository));
     spec.point_at_proxy();
     let mut policy = Policy::new(spec)?;
@@ -99,6 +101,20 @@ pub fn build(
 
 pub fn is_real_folder(path: &Path) -> bool {
     path.is_dir() && path.ancestors().all(|part| !part.is_symlink())
+}
+
+fn add_approvals(spec: &mut Spec, config: &ConfigDir, vars: &Vars) -> Result<()> {
+    for (Approval { allow, path, .. }, source) in config.approvals(vars.project.as_deref())? {
+        let list = match allow {
+            Leave::Write => List::AllowWrite,
+            Leave::Read | Leave::ReadFolder => List::AllowRead,
+        };
+        spec.add_path(PathRule {
+            patterns: vec![Pattern::literal(&path, allow == Leave::ReadFolder)],
+            ..PathRule::literal(list, Layer::Own, &path, &source)
+        });
+    }
+    Ok(())
 }
 
 /// Agents' hooks run `aixgate audit note`, under any policy.

@@ -15,7 +15,7 @@ use aixgate_ledger::Layer;
 use anyhow::Result;
 
 #[cfg(target_os = "linux")]
-pub use linux::{LinuxSandbox as Native, end_if_interrupted, enter_if_inside};
+pub use linux::{LinuxSandbox as Native, as_helper, end_if_interrupted, enter_if_inside};
 #[cfg(target_os = "macos")]
 pub use macos::{MacSandbox as Native, end_if_interrupted, enter_if_inside};
 

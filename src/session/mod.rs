@@ -1,6 +1,7 @@
 //! One run: resolve the policy, set up the sandbox, open the ledger, wait, seal.
 #![forbid(unsafe_code)]
 
+mod asking;
 mod header;
 mod scratch;
 pub mod shipping;
@@ -83,9 +84,10 @@ pub fn run(
     let audit = resolved.policy.audit();
     let hides_refusals = audit.on_deny == OnDeny::BlockSilently;
     let mirror = audit.log.clone().map(|path| settings.mirror(path));
+    let asker = asking::asker(config, &settings, &resolved, (id, &mut header))?;
 
     let tally = Tally::new(resolved.project, scratch.path().to_path_buf());
-    let gate = Arc::new(Gate::new(resolved.policy, secrets, tally));
+    let gate = Arc::new(Gate::new(resolved.policy, secrets, tally).asking(asker));
     let (sandbox, coverage) = Native::prepare(job, gate.clone())?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);

@@ -11,6 +11,7 @@ mod network;
 mod offline;
 mod policy;
 mod processes;
+mod prompt;
 mod pty;
 mod recording;
 mod repl;

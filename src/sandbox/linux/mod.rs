@@ -34,6 +34,7 @@ use nix::unistd::Pid;
 
 pub use inside::enter_if_inside;
 pub use jobs::end_if_interrupted;
+pub use sys::as_helper;
 
 use self::channel::{Channel, Errands, Order, Received, Report};
 use self::error::Step;
@@ -142,6 +143,7 @@ impl Sandbox for LinuxSandbox {
         let exit = self.attend_command();
         drop(self.keeper);
         drop(self.proxy);
+        self.gate.await_questions();
         self.view.end_all_edits();
         self.ends.record_the_rest();
         exit
@@ -215,6 +217,8 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.control.hang_up();
+        // The view's device may be among what is unread, and the keeper waits for whoever holds that.
+        while let Ok(Some(_)) = self.control.receive::<Report>() {}
         let _ = self.process.wait();
     }
 }

@@ -49,15 +49,37 @@ impl Thread {
 
     /// The ids of its process and of that one's parent.
     pub fn family(self) -> Option<(u32, u32)> {
+        let [process, parent] = self.status(["Tgid:", "PPid:"], 10)?;
+        Some((process as u32, parent as u32))
+    }
+
+    /// Whether it is gone, or has a signal waiting that asks it to end. Others are no reason to
+    /// fail a call on a file, which programs do not expect to be interrupted.
+    pub fn is_told_to_end(self) -> bool {
+        let ending = [
+            libc::SIGKILL,
+            libc::SIGINT,
+            libc::SIGTERM,
+            libc::SIGQUIT,
+            libc::SIGHUP,
+        ];
+        let masks = self.status(["SigPnd:", "ShdPnd:", "SigBlk:"], 16);
+        masks.is_none_or(|[own, shared, blocked]| {
+            let pending = (own | shared) & !blocked;
+            ending.iter().any(|signal| pending >> (signal - 1) & 1 == 1)
+        })
+    }
+
+    fn status<const N: usize>(self, names: [&str; N], radix: u32) -> Option<[u64; N]> {
         // Not a string: the thread's name is in there, and can be any bytes.
         let status = fs::read(self.proc("status")).ok()?;
-        let field = |name: &[u8]| {
-            let value = status
-                .split(|byte| *byte == b'\n')
-                .find_map(|line| line.strip_prefix(name))?;
-            str::from_utf8(value).ok()?.trim().parse().ok()
-        };
-        Some((field(b"Tgid:")?, field(b"PPid:")?))
+        let mut values = [0; N];
+        for (value, name) in values.iter_mut().zip(names) {
+            let mut lines = status.split(|byte| *byte == b'\n');
+            let text = lines.find_map(|line| line.strip_prefix(name.as_bytes()))?;
+            *value = u64::from_str_radix(str::from_utf8(text).ok()?.trim(), radix).ok()?;
+        }
+        Some(values)
     }
 
     /// `path`, as this thread would have it looked up from the folder `at`, made absolute and free

@@ -16,10 +16,11 @@ use super::host::Located;
 use super::layout::is_reserved;
 use super::nodes::{Id, Pin, ROOT};
 use super::stat::{Stat, kind_of};
+use super::veil::blank;
 use super::volumes::Lifetime;
-use crate::gate::{Caller, HostPath, Request, Revision};
+use crate::gate::{Caller, HostPath, Patience, Request, Revision};
 use crate::policy::Access;
-use crate::sandbox::linux::process::by_descriptor;
+use crate::sandbox::linux::process::{Thread, by_descriptor};
 
 pub struct Attributes {
     pub stat: FileStat,
@@ -70,8 +71,9 @@ impl View {
         }
     }
 
-    pub(super) fn attributes(&self, id: Id) -> io::Result<Attributes> {
+    pub(super) fn attributes(&self, thread: Thread, id: Id) -> io::Result<Attributes> {
         let _paths = self.paths.read();
+        self.unveil(thread, id)?;
         self.current_attributes(id)
     }
 
@@ -131,6 +133,13 @@ impl View {
             stat.st_size = self.stub(path, stat.kind()).len() as i64;
             lifetime = Lifetime::None;
         }
+        if self.gate.is_fleeting(path, stat.kind()) {
+            lifetime = Lifetime::None;
+            if self.veiled(id).is_some() {
+                self.nodes.lock().get(id)?.told = None;
+                blank(&mut stat);
+            }
+        }
         Ok(Attributes {
             stat,
             number,
@@ -138,8 +147,9 @@ impl View {
         })
     }
 
-    pub(super) fn link_text(&self, id: Id) -> io::Result<std::ffi::OsString> {
+    pub(super) fn link_text(&self, thread: Thread, id: Id) -> io::Result<std::ffi::OsString> {
         let _paths = self.paths.read();
+        self.unveil(thread, id)?;
         self.reach(id)?.1.link_text()
     }
 
@@ -157,7 +167,7 @@ impl View {
             self.gate
                 .write(request.detail("is writable?").revising(Revision::Unchanged))?;
         } else if !is_reserved(&path) {
-            self.gate.read(request)?;
+            self.gate.read(request.patience(Patience::Waits))?;
         }
         Ok(faccessat(
             AT_FDCWD,
@@ -184,7 +194,8 @@ impl View {
             Revision::Unchanged
         };
         let request = Request::new(by, Op::Write, &path, kind_of(found.stat.format()));
-        let permit = self.gate.write(request.detail(detail).revising(revision))?;
+        let request = request.detail(detail).patience(Patience::Waits);
+        let permit = self.gate.write(request.revising(revision))?;
 
         // Every file is shown as the user's, and no other owner exists inside.
         if change.owner.is_some_and(|uid| uid != geteuid().as_raw())

@@ -13,7 +13,7 @@ use super::host::New;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::stat::{Stat, kind_of};
-use crate::gate::{Caller, Request, Revision};
+use crate::gate::{Caller, Patience, Request, Revision};
 
 impl View {
     pub(super) fn make(
@@ -92,6 +92,7 @@ impl View {
         let old = self.content_if_checked(&child.path, stat.kind());
         let detail = if is_folder { "rmdir" } else { "" };
         let request = Request::new(by, Op::Unlink, &child.path, stat.kind()).detail(detail);
+        let request = request.patience(Patience::Waits);
         let permit = self
             .gate
             .write_revising(request, revision(&old, Some(&Content::NONE)))?;

@@ -17,7 +17,7 @@ use super::lookup::{Entry, is_draft};
 use super::nodes::Id;
 use super::stat::Stat;
 use super::volumes::Lifetime;
-use crate::gate::{Readable, Request};
+use crate::gate::{Patience, Readable, Request};
 use crate::policy::Kind;
 use crate::sandbox::linux::process::Thread;
 
@@ -67,6 +67,8 @@ impl View {
                 },
             );
         }
+        // The kernel keeps the listing of any other folder.
+        let is_fleeting = self.gate.is_fleeting(&parent.path, Kind::Dir);
         for (at, name) in rest {
             let child = self.child(&parent, name);
             let stat = match child.is_in_parent_on_host() {
@@ -74,7 +76,9 @@ impl View {
                 false => self.host.stat(&child.path).ok().flatten(),
             };
             let shown = stat.filter(|stat| {
-                !self.is_hidden(&child.path, stat.kind()) && self.withheld_program(&child).is_none()
+                !self.is_hidden(&child.path, stat.kind())
+                    && self.withheld_program(&child).is_none()
+                    && (is_fleeting || !self.gate.is_fleeting(&child.path, stat.kind()))
             });
             let Some(entry) = shown.and_then(|stat| self.adopt(&child, stat).ok()) else {
                 continue;
@@ -97,9 +101,8 @@ impl View {
             return Ok(snapshot.clone());
         }
         let by = self.callers.of(thread);
-        let permit = self
-            .gate
-            .read(Request::new(&by, Op::List, &folder.path, Kind::Dir))?;
+        let request = Request::new(&by, Op::List, &folder.path, Kind::Dir);
+        let permit = self.gate.read(request.patience(Patience::Waits))?;
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         let positioned = |name| ((hasher.hash_one(&name) >> 1).max(FIRST_POSITION), name);
         let mut names: Vec<_> = self.names(&permit)?.into_iter().map(positioned).collect();

@@ -55,7 +55,7 @@ impl View {
         if is_draft(name) {
             return Err(Errno::EACCES.into());
         } else if self.is_hidden(&child.path, stat.kind()) {
-            return Err(self.refuse(&by, thread, &child.path, stat.kind()));
+            return self.hidden(&by, thread, &child, stat);
         } else if let Some(program) = self.withheld_program(&child) {
             self.gate
                 .withhold(&by, &child.path, &program.for_policy().0)?;
@@ -81,7 +81,11 @@ impl View {
                 && self.is_hidden(&on_host, stat.kind())
                 && Intent::of(thread).is_none_or(|intent| intent.op != Op::Write)
             {
-                return Err(self.refuse(by, thread, &on_host, stat.kind()));
+                let child = Child {
+                    path: on_host,
+                    ..*child
+                };
+                return self.hidden(by, thread, &child, stat);
             }
         }
         // Whichever kind of file would be visible here is the one that is missing.
@@ -97,6 +101,19 @@ impl View {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ if is_draft(child.name) => Err(Errno::EACCES.into()),
             _ => Ok(Lookup::Missing(child.parent.lifetime)),
+        }
+    }
+
+    fn hidden(
+        &self,
+        by: &Caller,
+        thread: Thread,
+        child: &Child,
+        stat: FileStat,
+    ) -> io::Result<Lookup> {
+        match self.leads_to_question(by, thread, &child.path) {
+            true => self.adopt(child, stat).map(Lookup::Found),
+            false => Err(self.refuse(by, thread, &child.path, stat.kind())),
         }
     }
 
@@ -137,6 +154,8 @@ impl View {
         let pinned = self.nodes.lock().get(id)?.pin != Pin::None;
         let lifetime = if pinned {
             Lifetime::Long
+        } else if self.gate.is_fleeting(&child.path, stat.kind()) {
+            Lifetime::None
         } else {
             child.parent.lifetime
         };
@@ -215,7 +234,7 @@ pub fn is_draft(name: &OsStr) -> bool {
 }
 
 /// The plain names that follow `name` in `path`.
-fn names_after<'a>(name: Option<&OsStr>, path: &'a Path) -> Vec<&'a OsStr> {
+pub fn names_after<'a>(name: Option<&OsStr>, path: &'a Path) -> Vec<&'a OsStr> {
     let rest = path
         .components()
         .skip_while(|it| Some(it.as_os_str()) != name)

@@ -22,6 +22,7 @@ mod open;
 mod rename;
 mod resolve;
 mod stat;
+mod veil;
 mod volumes;
 mod watches;
 

@@ -23,7 +23,7 @@ use super::changes::Edit;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::stat::{Identity, Stat, kind_of};
-use crate::gate::{Caller, HostPath, Request};
+use crate::gate::{Caller, HostPath, Patience, Request};
 use crate::policy::Kind;
 use crate::sandbox::linux::process::by_descriptor;
 
@@ -115,7 +115,10 @@ impl View {
             Ok((handle, None)) => Ok(self.register(handle, flags)?.0),
             Ok((handle, Some(stat))) => self.register_cached(handle, flags, &stat),
             // ESTALE makes the kernel look the name up again, and open what is there now.
-            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESTALE)) => {
+            Err(error)
+                if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESTALE))
+                    && self.veiled(id).is_none() =>
+            {
                 self.detach_if_stale(id);
                 Err(Errno::ESTALE.into())
             }
@@ -153,6 +156,7 @@ impl View {
                 ""
             };
             let request = Request::new(by, Op::Write, &path, kind).detail(detail);
+            let request = request.patience(Patience::WaitsToOpen);
             let permit;
             (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
             self.end_edits(id);
@@ -161,10 +165,13 @@ impl View {
                 |it| reopen(&it),
             )?
         } else {
-            let detail = if flags.contains(FOR_EXEC) { "exec" } else { "" };
-            let permit = self
-                .gate
-                .read(Request::new(by, Op::Read, &path, kind).detail(detail))?;
+            // A script is opened again by its interpreter.
+            let (detail, patience) = match flags.contains(FOR_EXEC) {
+                true => ("exec", Patience::Waits),
+                false => ("", Patience::WaitsToOpen),
+            };
+            let request = Request::new(by, Op::Read, &path, kind).detail(detail);
+            let permit = self.gate.read(request.patience(patience))?;
             if permit.redacted() {
                 let file = self.open_stub(&path, identity)?;
                 let stat = fstat(&file)?;

@@ -152,7 +152,7 @@ impl View {
         contents: Option<&'a Contents>,
     ) -> io::Result<(Writable<'a>, Writable<'a>)> {
         let mut source = Request::new(by, Op::Rename, from, moved.kind());
-        let mut target = Request::new(by, Op::Rename, to, moved.kind());
+        let mut target = Request::new(by, Op::Rename, to, moved.kind()).existed(replaced.is_some());
         if let Some(Contents { leaving, arriving }) = contents {
             source = source.revising(revision(leaving, Some(&Content::NONE)));
             target = target.revising(arrival(arriving));

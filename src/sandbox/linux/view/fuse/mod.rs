@@ -1,8 +1,9 @@
 //! The FUSE protocol, translated to and from the view's own terms. No behaviour lives here.
 
 mod replies;
+mod waiting;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -39,6 +40,14 @@ pub struct Adapter(pub Arc<View>);
 impl Adapter {
     fn caller(&self, request: &Request) -> Arc<Caller> {
         self.0.callers.of(Thread(request.pid()))
+    }
+
+    fn remove(&self, call: (&Request, INodeNo, ReplyEmpty), name: OsString, is_folder: bool) {
+        let parent = call.1;
+        let work = move |view: &View, thread, _: &mut _| {
+            view.remove(&view.callers.of(thread), (parent.0, &name), is_folder)
+        };
+        self.patiently(call, work, done);
     }
 
     fn claim(
@@ -111,8 +120,9 @@ impl Filesystem for Adapter {
         self.0.forget(node.0, lookups);
     }
 
-    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        attr(reply, self.0.attributes(node.0));
+    fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        let work = move |view: &View, thread, _: &mut _| view.attributes(thread, node.0);
+        self.patiently((request, node, reply), work, attr);
     }
 
     fn setattr(
@@ -148,18 +158,18 @@ impl Filesystem for Adapter {
             modified,
             handle,
         };
-        attr(
-            reply,
-            self.0
-                .change_attributes(&self.caller(request), node.0, &change),
-        );
+        let work = move |view: &View, thread, _: &mut _| {
+            view.change_attributes(&view.callers.of(thread), node.0, &change)
+        };
+        self.patiently((request, node, reply), work, attr);
     }
 
-    fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
-        match self.0.link_text(node.0) {
+    fn readlink(&self, request: &Request, node: INodeNo, reply: ReplyData) {
+        let work = move |view: &View, thread, _: &mut _| view.link_text(thread, node.0);
+        self.patiently((request, node, reply), work, |reply, text| match text {
             Ok(text) => reply.data(text.as_bytes()),
             Err(error) => reply.error(error.into()),
-        }
+        });
     }
 
     fn mknod(
@@ -223,18 +233,11 @@ impl Filesystem for Adapter {
     }
 
     fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        done(
-            reply,
-            self.0
-                .remove(&self.caller(request), (parent.0, name), false),
-        );
+        self.remove((request, parent, reply), name.into(), false);
     }
 
     fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        done(
-            reply,
-            self.0.remove(&self.caller(request), (parent.0, name), true),
-        );
+        self.remove((request, parent, reply), name.into(), true);
     }
 
     fn rename(
@@ -275,14 +278,14 @@ impl Filesystem for Adapter {
     }
 
     fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        match self.0.open(
-            &self.caller(request),
-            node.0,
-            OFlag::from_bits_retain(flags.0),
-        ) {
+        let flags = OFlag::from_bits_retain(flags.0);
+        let work = move |view: &View, thread, _: &mut _| {
+            view.open(&view.callers.of(thread), node.0, flags)
+        };
+        self.patiently((request, node, reply), work, |reply, opened| match opened {
             Ok(opened) => reply.opened(FileHandle(opened.handle), opened.flags),
             Err(error) => reply.error(error.into()),
-        }
+        });
     }
 
     fn create(
@@ -402,29 +405,27 @@ impl Filesystem for Adapter {
         node: INodeNo,
         _: FileHandle,
         position: u64,
-        mut reply: ReplyDirectoryPlus,
+        reply: ReplyDirectoryPlus,
     ) {
-        let listed = self.0.list(
-            Thread(request.pid()),
-            node.0,
-            position,
-            |position, name, found| {
+        let work = move |view: &View, thread, reply: &mut ReplyDirectoryPlus| {
+            view.list(thread, node.0, position, |position, name, found| {
                 let (attr, lifetime) = entry_attributes(found);
+                let kept = found.lifetime.into();
                 !reply.add_with_ttls(
                     attr.ino,
                     position,
                     name,
                     &lifetime,
-                    &found.lifetime.into(),
+                    &kept,
                     &attr,
                     Generation(0),
                 )
-            },
-        );
-        match listed {
+            })
+        };
+        self.patiently((request, node, reply), work, |reply, listed| match listed {
             Ok(()) => reply.ok(),
             Err(error) => reply.error(error.into()),
-        }
+        });
     }
 
     fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
@@ -437,10 +438,10 @@ impl Filesystem for Adapter {
 
     fn access(&self, request: &Request, node: INodeNo, wanted: AccessFlags, reply: ReplyEmpty) {
         let wanted = nix::unistd::AccessFlags::from_bits_truncate(wanted.bits());
-        done(
-            reply,
-            self.0.check_access(&self.caller(request), node.0, wanted),
-        );
+        let work = move |view: &View, thread, _: &mut _| {
+            view.check_access(&view.callers.of(thread), node.0, wanted)
+        };
+        self.patiently((request, node, reply), work, done);
     }
 
     fn getlk(
