@@ -141,8 +141,10 @@ impl<'a> JobControl<'a> {
             .ok()
             .filter(|_| wants_terminal)
             .unwrap_or(SIGTSTP);
-        let woken = self.gate.at_rest(|| stop_until_woken(stop, whole_job));
-        if wants_terminal && !woken {
+        if self.gate.at_rest(|| stop_until_woken(stop, whole_job)) {
+            // SIGCONT is passed on in its turn, after a SIGTERM that came with it.
+            return;
+        } else if wants_terminal {
             // No shell is left to give it the terminal. The kernel ends such jobs the same way.
             self.send(SIGHUP);
         }
@@ -208,5 +210,11 @@ fn stop_until_woken(stop: Signal, whole_job: bool) -> bool {
     let _ = SigSet::from(stop).thread_unblock();
     let _ = SigSet::from(stop).thread_block();
     let pending = SignalFd::with_flags(&SIGCONT.into(), SfdFlags::SFD_NONBLOCK);
-    pending.is_ok_and(|pending| matches!(pending.read_signal(), Ok(Some(_))))
+    let is_ready = |fd: SignalFd| {
+        poll(
+            &mut [PollFd::new(fd.as_fd(), PollFlags::POLLIN)],
+            PollTimeout::ZERO,
+        )
+    };
+    pending.and_then(is_ready) == Ok(1)
 }
