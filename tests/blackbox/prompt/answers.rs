@@ -23,7 +23,8 @@ fn no_refuses_and_the_question_names_the_program_the_operation_and_the_path() {
             "read docs/a answer: no (aixgate approve)"
         ]
     );
-    let refusals = "SELECT * WHERE decision = 'deny' AND op = 'read' AND path LIKE '%/docs/a'";
+    let refusals =
+        "SELECT DISTINCT pid WHERE decision = 'deny' AND op = 'read' AND path LIKE '%/docs/a'";
     assert_eq!(world.query(refusals).len(), 2);
 }
 

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use super::View;
 use super::attributes::harmless;
 use super::changes::Edit;
+use super::host::if_present;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::stat::{Identity, Stat, kind_of};
@@ -115,10 +116,7 @@ impl View {
             Ok((handle, None)) => Ok(self.register(handle, flags)?.0),
             Ok((handle, Some(stat))) => self.register_cached(handle, flags, &stat),
             // ESTALE makes the kernel look the name up again, and open what is there now.
-            Err(error)
-                if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESTALE))
-                    && self.veiled(id).is_none() =>
-            {
+            Err(error) if error.raw_os_error() == Some(libc::ESTALE) => {
                 self.detach_if_stale(id);
                 Err(Errno::ESTALE.into())
             }
@@ -161,7 +159,7 @@ impl View {
             (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
             self.end_edits(id);
             nameless.map_or_else(
-                || self.host.open_to_write(&permit, flags & PASSED_ON, 0),
+                || still_there(self.host.open_to_write(&permit, flags & PASSED_ON, 0)),
                 |it| reopen(&it),
             )?
         } else {
@@ -178,7 +176,7 @@ impl View {
                 return Ok((Handle::new(file, &stat, id, by), None));
             }
             nameless.map_or_else(
-                || self.host.open_to_read(&permit, flags & PASSED_ON),
+                || still_there(self.host.open_to_read(&permit, flags & PASSED_ON)),
                 |it| reopen(&it),
             )?
         };
@@ -199,7 +197,7 @@ impl View {
     }
 
     fn open_stub(&self, path: &HostPath, identity: Identity) -> io::Result<File> {
-        if self.host.locate(path)?.stat.identity() != identity {
+        if still_there(self.host.locate(path))?.stat.identity() != identity {
             return Err(Errno::ESTALE.into());
         }
         let mut file = File::from(memfd_create("stub", MFdFlags::MFD_CLOEXEC)?);
@@ -337,6 +335,10 @@ impl View {
             self.locks.release(handle);
         }
     }
+}
+
+fn still_there<T>(found: io::Result<T>) -> io::Result<T> {
+    if_present(found)?.ok_or(Errno::ESTALE.into())
 }
 
 /// Whatever the descriptor's own access mode, as `O_TRUNC` would.
