@@ -1,0 +1,155 @@
+"""Compares aixgate with running natively, and with its peers. Start it with scripts/bench."""
+
+import argparse
+import functools
+import os
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import fixtures
+import runners
+from measure import Figures, Trial, compare, output, session, whole
+from runners import NATIVE, Runner
+
+HERE = Path(__file__).parent
+WORK = Path.home() / "work"
+
+GIT = "timed 'first git status' 'git status'; for _ in 1 2 3; do timed 'git status again' 'git status'; done"
+RG = "timed 'first rg' 'rg -c value_12345'; for _ in 1 2 3; do timed 'rg again' 'rg -c value_12345'; done"
+FILES = "timed 'untar 4,000 files' 'tar -xf files.tar'; timed 'rm -r of them' 'rm -r unpacked'"
+PROGRAMS = """timed 'compile C' 'cc -O2 -o program unit*.c -lm'
+timed '300 spawns' 'for _ in {1..300}; do /bin/true; done'"""
+CARGO = "cd crate; rm -rf target; timed 'cargo build' 'cargo build --quiet --offline -p aixgate-ledger'"
+LATENCY = """/usr/bin/python3 -c '
+import glob, time
+for row in "first", "again":
+    took = []
+    for name in glob.glob("part[0-4]/*/*"):
+        start = time.perf_counter_ns()
+        with open(name, "rb", buffering=0) as file:
+            file.read()
+        took.append(time.perf_counter_ns() - start)
+    print(f"open and read {row}, p95 in µs={sorted(took)[len(took) * 95 // 100]}")'"""
+
+
+@functools.cache
+def repository(files: int = 20_000) -> Path:
+    return fixtures.repository(WORK / f"repository{files}", files)
+
+
+@functools.cache
+def workshop() -> Path:
+    return fixtures.workshop(WORK / "workshop", HERE / "crate")
+
+
+def everyone() -> dict[str, Runner]:
+    return {NATIVE: [], "aixgate": runners.aixgate(), **runners.peers()}
+
+
+def daily_work() -> list[Trial]:
+    in_repository = [session(repository(), script) for script in (GIT, RG, LATENCY)]
+    in_workshop = [session(workshop(), script) for script in (FILES, PROGRAMS)]
+    return [*in_repository, *in_workshop, whole("start-up", repository(), ["true"], times=5)]
+
+
+def workloads(rounds: int) -> None:
+    compare(everyone(), daily_work(), rounds)
+
+
+def long_jobs(rounds: int) -> None:
+    """Without the peers, which would each need a policy of their own for these."""
+    trials = [session(workshop(), CARGO)]
+    if shutil.which("claude"):
+        script = fixtures.claude_script(Path.home() / "model", repository())
+        model = ["/usr/bin/python3", str(HERE / "model.py"), str(script), "8765"]
+        claude = ["claude", "-p", "Do as the script says.", "--dangerously-skip-permissions"]
+        trials.append(whole("a Claude Code session", repository(), claude, around=model))
+    compare({NATIVE: [], "aixgate": runners.aixgate()}, trials, min(rounds, 3))
+
+
+def many_rules(rounds: int) -> None:
+    compare({"aixgate": runners.aixgate(), "with 1,000 more rules": runners.with_many_rules(1000)}, daily_work(), rounds)
+
+
+def download(rounds: int) -> None:
+    class Zeros(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % (1 << 30))
+            piece = bytes(1 << 20)
+            for _ in range(1024):
+                self.wfile.write(piece)
+
+    threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", 8080), Zeros).serve_forever, daemon=True).start()
+    ways = {"HTTP": "", "CONNECT": "--proxytunnel", "SOCKS5": '--proxy "$ALL_PROXY"'}
+    lines = (f"timed 'download 1 GiB by {way}' 'curl -sSf {flags} 127.0.0.1:8080'" for way, flags in ways.items())
+    limited = runners.with_policy("limited", network={"allow": ["127.0.0.1:8080"]})
+    compare({NATIVE: [], "aixgate": limited}, [session(workshop(), "\n".join(lines))], rounds)
+
+
+def growth(rounds: int) -> None:
+    """Each column is aixgate, and what differs is where it runs."""
+
+    def among(files: int) -> Runner:
+        return ["env", f"--chdir={repository(files)}", *runners.aixgate()]
+
+    def walk(runner: Runner) -> Figures:
+        return [row for command in ("git status", "rg -c value_12345") for row in whole(command, WORK, command.split())(runner)]
+
+    compare({"20,000 files": among(20_000), "200,000 files": among(200_000)}, [walk], min(rounds, 3))
+
+    def after(sessions: int, folder: Path) -> Runner:
+        runner = ["env", f"--chdir={folder}", f"AIXGATE_CONFIG_DIR={Path.home()}/after{sessions}", *runners.aixgate()]
+        for _ in range(sessions):
+            output([*runner, "true"], WORK)
+        return runner
+
+    (WORK / "empty").mkdir()
+    starts = {
+        "an empty folder, 5 sessions": after(5, WORK / "empty"),
+        "300,000 files": after(5, fixtures.tree(WORK / "crowded", 300_000)),
+        "5,000 sessions": after(5000, WORK / "empty"),
+    }
+    compare(starts, [whole("start-up", WORK, ["true"], times=5)], rounds)
+
+
+def footprint(_rounds: int) -> None:
+    """The supervisor's own, read from /proc once the command has done its work and waits."""
+    million = WORK / "million"
+    for folder in range(10_000):
+        (million / str(folder)).mkdir(parents=True)
+        for file in range(100):
+            os.mknod(million / str(folder) / f"file{file}.txt")
+    print("\n| The supervisor | Peak memory, MB | CPU in 5 idle seconds, ms |\n|---|---|---|")
+    for row, folder, work in [
+        ("after git status and rg", repository(), "git status; rg -c value_12345"),
+        ("after visiting a million files", million, "find . -size +1"),
+    ]:
+        command = [*runners.aixgate(), "bash", "-c", f"({work}) >/dev/null; echo; read"]
+        with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as supervisor:
+            assert supervisor.stdout and supervisor.stdout.readline()
+            proc = Path(f"/proc/{supervisor.pid}")
+            used = []
+            for _ in range(2):
+                time.sleep(5)
+                used.append(sum(int(it.read_text().split()[0]) for it in proc.glob("task/*/schedstat")))
+            peak = int((proc / "status").read_text().split("VmHWM:")[1].split()[0])
+        print(f"| {row} | {peak * 1024 / 1e6:.0f} | {(used[1] - used[0]) / 1e6:.1f} |")
+
+
+PARTS: dict[str, Callable[[int], None]] = {
+    part.__name__.replace("_", "-"): part for part in (workloads, long_jobs, many_rules, download, growth, footprint)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/bench", description="Times are medians in milliseconds.")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, "all"], default="workloads")
+    arguments = parser.parse_args()
+    for name, part in PARTS.items():
+        if name in arguments.parts or "all" in arguments.parts:
+            part(arguments.rounds)

@@ -1,0 +1,46 @@
+"""The ways to run a command: natively, under aixgate, and under each peer that is installed."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+# What goes before the command.
+Runner = list[str]
+
+NATIVE = "native"
+
+
+def aixgate(*flags: str) -> Runner:
+    return ["aixgate", "run", "--quiet", *flags, "--"]
+
+
+def with_policy(name: str, **sections: object) -> Runner:
+    policy = Path.home() / f"{name}.yaml"
+    policy.write_text(json.dumps({"profile": name, "extends": "auto", **sections}))
+    return aixgate("--policy", str(policy))
+
+
+def with_many_rules(count: int) -> Runner:
+    """Equal numbers of floating, anchored, suffix and infix rules, none of which matches."""
+    shapes = ["**/secret-{}", "${{PROJECT}}/private-{}/**", "**/*.key{}", "**/vault-{}/*-old.*"]
+    rules = [shapes[number % len(shapes)].format(number) for number in range(count)]
+    return with_policy("many", filesystem={"deny": rules[::2], "protect": rules[1::2]})
+
+
+def peers() -> dict[str, Runner]:
+    """Each is given the home folder to write, and the programs on PATH to read."""
+    home = str(Path.home())
+    tools = [str(Path(folder).parent) for folder in os.environ["PATH"].split(":") if folder.startswith("/var/")]
+    settings = Path.home() / "srt.json"
+    filesystem = {"denyRead": [], "allowWrite": [home, "/tmp"], "denyWrite": []}
+    settings.write_text(json.dumps({"filesystem": filesystem, "network": {"allowedDomains": [], "deniedDomains": []}}))
+    mounts = ["--ro-bind", "/", "/", "--bind", home, home, "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
+    reads = [word for folder in tools for word in ("--read", folder)]
+    known = {
+        "bwrap": [*mounts, "--unshare-pid"],
+        "srt": ["--settings", str(settings), "--"],
+        "nono": ["run", "--silent", "--allow", f"{home}/work", "--allow", os.environ["TMPDIR"], *reads, "--"],
+        "syd": ["-plib", "-msandbox/lpath,read,write,exec:on", "-mallow/lpath,read,write,exec+/***", "--"],
+    }
+    return {name: [name, *flags] for name, flags in known.items() if shutil.which(name)}
