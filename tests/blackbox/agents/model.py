@@ -34,7 +34,13 @@ def anthropic_messages(turn, request):
     else:
         opening = {"type": "text", "text": ""}
         rest, reason = {"type": "text_delta", "text": turn["text"]}, "end_turn"
-    message = dict(id=f"msg_{turn['id']}", type="message", role="assistant", model=request["model"], usage=TOKENS)
+    message = {
+        "id": f"msg_{turn['id']}",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "usage": TOKENS,
+    }
     yield event("message_start", message={**message, "content": []})
     yield event("content_block_start", index=0, content_block=opening)
     yield event("content_block_delta", index=0, delta=rest)
@@ -45,9 +51,14 @@ def anthropic_messages(turn, request):
 
 def openai_responses(turn, _):
     if "tool" in turn:
-        item = dict(type="function_call", call_id=turn["id"], name=turn["tool"], arguments=json.dumps(turn["input"]))
+        item = {
+            "type": "function_call",
+            "call_id": turn["id"],
+            "name": turn["tool"],
+            "arguments": json.dumps(turn["input"]),
+        }
     else:
-        item = dict(type="message", role="assistant", content=[{"type": "output_text", "text": turn["text"]}])
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn["text"]}]}
     yield event("response.created", response={"id": turn["id"]})
     yield event("response.output_item.done", output_index=0, item=item)
     yield event("response.completed", response={"id": turn["id"], "usage": {**TOKENS, "total_tokens": 20}})
@@ -56,22 +67,27 @@ def openai_responses(turn, _):
 def openai_chat(turn, request):
     if "tool" in turn:
         call = {"name": turn["tool"], "arguments": json.dumps(turn["input"])}
-        said, reason = {"tool_calls": [dict(index=0, id=turn["id"], type="function", function=call)]}, "tool_calls"
+        said, reason = (
+            {"tool_calls": [{"index": 0, "id": turn["id"], "type": "function", "function": call}]},
+            "tool_calls",
+        )
     else:
         said, reason = {"content": turn["text"]}, "stop"
     said["role"] = "assistant"
-    about = dict(id=turn["id"], created=1, model=request["model"])
+    about = {"id": turn["id"], "created": 1, "model": request["model"]}
     if request.get("stream"):
-        yield data(**about, object="chat.completion.chunk", choices=[dict(index=0, delta=said, finish_reason=reason)])
+        yield data(
+            **about, object="chat.completion.chunk", choices=[{"index": 0, "delta": said, "finish_reason": reason}]
+        )
         yield "data: [DONE]\n\n"
     else:
-        choice = dict(index=0, message=said, finish_reason=reason)
+        choice = {"index": 0, "message": said, "finish_reason": reason}
         yield json.dumps(dict(**about, object="chat.completion", choices=[choice]))
 
 
 def google_stream(turn, _):
     if "tool" in turn:
-        part = {"functionCall": dict(id=turn["id"], name=turn["tool"], args=turn["input"])}
+        part = {"functionCall": {"id": turn["id"], "name": turn["tool"], "args": turn["input"]}}
     else:
         part = {"text": turn["text"]}
     yield data(candidates=[{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}])
