@@ -20,6 +20,8 @@ pub struct Tally {
     pub changed_in_project: Changed,
     /// git's own files, caches and the agent's state, mostly.
     pub changed_elsewhere: Changed,
+    /// The first file in the project that git asked after and was told is not there.
+    pub hidden_from_git: Option<PathBuf>,
     project: Option<PathBuf>,
     scratch: PathBuf,
 }
@@ -107,7 +109,18 @@ impl Tally {
         }
     }
 
+    /// git asks after a name that no listing gave it because its index has that name.
+    fn hides_from_git(&self, event: &Event) -> Option<PathBuf> {
+        let is_hidden = event.op == Op::Stat && event.rule.starts_with("deny:");
+        let path = Path::new(OsStr::from_bytes(event.path));
+        let name = path.strip_prefix(self.project.as_ref()?).ok()?;
+        (is_hidden && event.exe.ends_with(b"/git")).then(|| name.to_owned())
+    }
+
     fn add_refusal(&mut self, event: &Event) {
+        if self.hidden_from_git.is_none() {
+            self.hidden_from_git = self.hides_from_git(event);
+        }
         let subject = match event.op {
             Op::Exec if !event.argv.is_empty() => event.argv.join(&b' '),
             Op::Syscall => event.detail.into(),

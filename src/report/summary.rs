@@ -34,6 +34,16 @@ pub fn summary(ended: &Ended) -> String {
             "protected files run later, outside the sandbox: make such a change yourself, outside it".into(),
         );
     }
+    if let Some(name) = tally
+        .hidden_from_git
+        .as_ref()
+        .filter(|_| !ended.hides_refusals)
+    {
+        lines.push(format!(
+            "if git tracks {}, it took it for deleted: check new commits, and run `git update-index --skip-worktree` on it outside",
+            shortened(name.as_os_str())
+        ));
+    }
     lines.extend(
         ended
             .leftovers

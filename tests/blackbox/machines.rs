@@ -123,6 +123,48 @@ fn a_branch_switch_cannot_change_a_protected_file_and_the_summary_gives_the_reme
 }
 
 #[test]
+fn a_tracked_key_that_git_takes_for_deleted_is_named_with_a_remedy_that_works() {
+    let world = developer();
+    world.write("certs/dev.key", SECRET);
+    let advice = "if git tracks certs/dev.key, it took it for deleted";
+    let status = || world.inside("git status --short");
+    assert!(!status().stderr.contains("if git tracks"));
+
+    world.outside("git add certs; git commit -qm key").ok();
+    let ran = status();
+    assert!(ran.stderr.contains(advice), "{ran:?}");
+    assert_eq!(ran.ok(), " D certs/dev.key\n");
+
+    world
+        .outside("git update-index --skip-worktree certs/dev.key")
+        .ok();
+    let work = "set -e; echo >>hello.py; git stash -q; git stash pop -q; git commit -qam two; git show --name-only --format=";
+    let ran = world.inside(work);
+    assert!(!ran.stderr.contains(advice), "{ran:?}");
+    assert_eq!(ran.ok(), "hello.py\n");
+    assert_eq!(world.read("certs/dev.key"), SECRET);
+}
+
+#[test]
+fn a_repository_that_tracks_protected_files_has_worktrees_in_tmp_or_without_them() {
+    let world = developer();
+    world.write(".vscode/settings.json", "{}\n");
+    world.outside("git add .vscode; git commit -qm two").ok();
+    let ran = world.inside("git worktree add -q whole");
+    assert!(
+        ran.stderr.contains("whole/.vscode/settings.json (protect"),
+        "{ran:?}"
+    );
+    let work = "set -e; git worktree add -q /tmp/whole-copy; git worktree add -q --no-checkout part
+        git -C part sparse-checkout set --no-cone '/*' '!/.vscode'; git -C part checkout -q
+        for tree in /tmp/whole-copy part; do
+            echo >>$tree/hello.py; git -C $tree commit -qam three; git -C $tree show --name-only --format=; git worktree remove $tree
+        done";
+    assert_eq!(world.inside(work).ok(), "hello.py\nhello.py\n");
+    world.outside("git worktree add -q whole").ok();
+}
+
+#[test]
 fn a_shells_look_at_its_start_up_files_is_recorded_but_not_listed() {
     let world = developer();
     assert_eq!(refusals(&world.inside("bash -lic true")), [""; 0]);
