@@ -46,7 +46,7 @@ impl Rule {
         self.alternatives.get(usize::from(index)).unwrap_or(self)
     }
 
-    pub(super) fn is_built_in(&self) -> bool {
+    pub fn is_built_in(&self) -> bool {
         self.source.starts_with("builtin:")
     }
 

@@ -21,8 +21,12 @@ pub struct Document {
 
 impl Document {
     pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, Problem> {
-        let (file, lines) = yaml::parse(bytes)
-            .map_err(|error| Problem::new(format!("{origin}:{}", error.line), error.message))?;
+        let (file, lines) = yaml::parse(bytes).map_err(|error| {
+            Problem::new(
+                format!("{origin}:{}", error.line),
+                with_section(error.message),
+            )
+        })?;
         Ok(Self {
             file,
             origin: origin.to_owned(),
@@ -34,6 +38,21 @@ impl Document {
     pub fn source(&self, place: &str) -> String {
         format!("{}:{}", self.origin, self.lines.of(place))
     }
+}
+
+/// Names the section for a key that stands at the top without one.
+fn with_section(message: String) -> String {
+    let key = message.strip_prefix("unknown key `");
+    let section = match key.and_then(|rest| rest.split('`').next()) {
+        Some("allow_read" | "allow_write" | "protect" | "redact" | "deny" | "direct") => {
+            "filesystem"
+        }
+        Some("deny_args") => "exec",
+        Some("pass_through" | "inject" | "strip") => "env",
+        Some("log" | "on_deny" | "on_allow") => "audit",
+        _ => return message,
+    };
+    format!("{message}; indent it below `{section}:`")
 }
 
 #[derive(Debug, Default, Deserialize)]

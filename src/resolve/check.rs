@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Chain, POLICY_FILE, Place, Selection, build, choose, out_of_reach, real_path};
 use crate::config::{ConfigDir, Pin, Trust};
+use crate::policy::{PathRule, Policy};
 
 /// A file that builds into a policy.
 #[derive(Debug)]
@@ -46,6 +47,7 @@ pub fn check(config: &ConfigDir, file: Option<&Path>) -> Result<Checked> {
     let chosen = choose::choose(config, &selection, &place, None, &mut warnings)?;
     let policy = build::build(config, &selection, &place, &chosen, None, &mut warnings)?;
     warnings.extend(policy.lint(&place.vars).iter().map(ToString::to_string));
+    warnings.extend(meant_for_the_project(&policy, &place));
     warnings.extend(out_of_reach(&policy, &place));
     let pin = chain.pin();
     let lacks_trust =
@@ -56,4 +58,20 @@ pub fn check(config: &ConfigDir, file: Option<&Path>) -> Result<Checked> {
         pin,
         lacks_trust,
     })
+}
+
+/// In `.gitignore`, a leading slash stands for the project's top.
+fn meant_for_the_project(policy: &Policy, place: &Place) -> Vec<String> {
+    let warning = |rule: &PathRule| {
+        let relative = rule.entry.path.strip_prefix('/')?;
+        let absolute = rule.patterns.first()?.prefix();
+        let in_project = (place.vars.project.as_ref()?).join(absolute.strip_prefix("/").ok()?);
+        (!rule.rule.is_built_in() && !absolute.exists() && in_project.exists()).then(|| {
+            let cure = format!(
+                "a leading `/` is the machine's root; for the project's, write '{relative}'"
+            );
+            rule.rule.problem(cure).to_string()
+        })
+    };
+    policy.spec().paths.iter().filter_map(warning).collect()
 }

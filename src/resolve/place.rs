@@ -12,6 +12,7 @@ use crate::config::ConfigDir;
 use crate::policy::Vars;
 
 pub const POLICY_FILE: &str = ".aixgate.yaml";
+const MISNAMED: [&str; 3] = [".aixgate.yml", "aixgate.yaml", "aixgate.yml"];
 
 #[derive(Debug)]
 pub struct Place {
@@ -52,10 +53,18 @@ impl Place {
         let repository = above(&start, &vars)
             .find(|folder| has(folder, ".git"))
             .map(Path::to_owned);
-        let policy_file = match selection.policy {
+        let discover = |name| match selection.policy {
             Some(_) => None,
-            None => discover(&start, repository.as_deref(), &vars),
+            None => discover(name, &start, repository.as_deref(), &vars),
         };
+        let policy_file = discover(POLICY_FILE);
+        let mut misnamed = MISNAMED.into_iter().filter(|_| policy_file.is_none());
+        let warnings = Vec::from_iter(misnamed.find_map(discover).map(|file| {
+            format!(
+                "{} is not in force; name it {POLICY_FILE}, or pass it with --policy",
+                file.display()
+            )
+        }));
         let folder = match (&selection.project, &policy_file) {
             (None, Some(file)) => file.parent().unwrap_or(&start),
             _ => &start,
@@ -70,7 +79,7 @@ impl Place {
             vars,
             policy_file,
             repository,
-            warnings: Vec::new(),
+            warnings,
         };
         place.warnings.extend(place.warning(&start, selection));
         Ok(place)
@@ -116,13 +125,13 @@ fn has(folder: &Path, name: &str) -> bool {
     fs::symlink_metadata(folder.join(name)).is_ok()
 }
 
-fn discover(start: &Path, repository: Option<&Path>, vars: &Vars) -> Option<PathBuf> {
+fn discover(name: &str, start: &Path, repository: Option<&Path>, vars: &Vars) -> Option<PathBuf> {
     let upward = above(start, vars)
         .take_while(|folder| repository.is_none_or(|root| folder.starts_with(root)));
     let folder = std::iter::once(start)
         .chain(upward)
-        .find(|folder| has(folder, POLICY_FILE))?;
-    Some(folder.join(POLICY_FILE))
+        .find(|folder| has(folder, name))?;
+    Some(folder.join(name))
 }
 
 fn cache_for(project: &Path, vars: &Vars) -> Option<PathBuf> {

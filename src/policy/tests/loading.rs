@@ -49,6 +49,7 @@ fn a_mistake_is_named_with_its_line_and_its_cure() {
             3,
             "did you mean `except`?",
         ),
+        ("filesystem:\ndeny: [a]", 2, "indent it below `filesystem:`"),
         ("default: denied", 1, "did you mean `deny`?"),
         (
             "filesystem:\n  deny:\n    - a\n    - **/.env\n",

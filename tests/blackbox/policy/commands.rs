@@ -83,6 +83,10 @@ fn check_names_the_file_the_line_and_the_cure() {
         check("profile: a\nextends: auto\nfilesystem:\n  allow_read: ['~']\n"),
         "a.yaml:4: `allow_read:~`: over-broad",
     );
+    let rooted = "filesystem:\n  deny: [/exports/*.csv]\n";
+    assert_eq!(check(rooted).exits(0).stderr, "");
+    world.write("exports/a.csv", "");
+    warns(check(rooted), "for the project's, write 'exports/*.csv'");
     warns(check("profile: a\ndefault: deny\n"), "add `extends: auto`");
     fails(world.aixgate(&["policy", "check"]), 1, "aixgate init");
     fails(

@@ -115,6 +115,17 @@ fn discovery_stops_at_the_repositorys_root() {
 }
 
 #[test]
+fn a_policy_under_nearly_the_right_name_is_warned_of() {
+    let world = with_secret();
+    world.write(".aixgate.yml", "filesystem: {deny: [file]}\n");
+    let warning = ".aixgate.yml is not in force; name it .aixgate.yaml";
+    assert_eq!(warns(world.inside("cat file"), warning), "one\n");
+    let named = world.inside_with(&["--policy", ".aixgate.yml"], "cat file || echo hidden");
+    assert!(!named.stderr.contains("not in force"), "{named:?}");
+    assert_eq!(named.ok(), "hidden\n");
+}
+
+#[test]
 fn a_start_in_the_home_folder_or_below_the_root_is_warned_of() {
     let world = with_secret();
     assert_eq!(
