@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::ConfigDir;
 use crate::yaml;
 
+pub const APPROVED: &str = "approved.yaml";
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Approval {
@@ -67,6 +69,6 @@ impl ConfigDir {
     }
 
     fn approved(&self) -> PathBuf {
-        self.0.join("approved.yaml")
+        self.0.join(APPROVED)
     }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use approved::{Approval, Leave};
+pub use approved::{APPROVED, Approval, Leave};
 pub use settings::Settings;
 pub use trust::{Pin, Trust};
 

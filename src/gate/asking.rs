@@ -2,15 +2,18 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use aixgate_ledger::{Decision, Op};
 
 use super::grants::{Grants, rule_of};
 use super::questions::Questions;
-use super::{Caller, Gate, HostPath, Request};
-use crate::config::Leave;
-use crate::policy::{Access, Kind, Ruling};
+use super::{Caller, FIXED, Gate, HostPath, Request};
+use crate::config::{APPROVED, Leave};
+use crate::policy::{Access, Kind, Rule, Ruling};
 use crate::prompt::{Answer, Asker};
+
+static ON_THE_WAY: LazyLock<Rule> = LazyLock::new(|| Rule::new("prompt", "folder", FIXED));
 
 pub(super) struct Asking {
     pub asker: Asker,
@@ -23,8 +26,8 @@ pub(super) struct Asking {
 pub enum Patience {
     None,
     Waits,
-    /// And it is an open, of which "once" allows one.
-    WaitsToOpen,
+    /// And it is an open or a deletion, of which "once" allows one.
+    WaitsToUse,
 }
 
 /// The error of a request that is neither decided nor recorded. Pass it to [`Gate::ask`].
@@ -63,6 +66,14 @@ impl Ask {
     }
 }
 
+fn is_an_answer(rule: &Rule) -> bool {
+    let file = rule
+        .source()
+        .rsplit_once(':')
+        .map(|(file, _)| Path::new(file));
+    rule.name().starts_with("prompt:") || file.is_some_and(|file| file.ends_with(APPROVED))
+}
+
 fn needed_for(op: Op) -> Access {
     match op {
         Op::Write | Op::Unlink | Op::Rename => Access::Write,
@@ -89,9 +100,15 @@ impl Gate {
         self.asks() && self.judge_lasting(path, kind).access == Access::Hidden
     }
 
+    /// Whether a folder shows more at the moment than it will later.
+    pub fn is_widened(&self, folder: &HostPath) -> bool {
+        self.asks()
+            && self.judge(folder, Kind::Dir).access > self.judge_lasting(folder, Kind::Dir).access
+    }
+
     /// Whether the user would be asked about this request, if it could wait.
     pub fn would_ask(&self, request: &Request) -> bool {
-        let ruling = || self.judge(request.path, request.kind);
+        let ruling = || self.judge_lasting(request.path, request.kind);
         self.asks() && self.is_askable(request, ruling())
     }
 
@@ -106,13 +123,17 @@ impl Gate {
             Access::Write => ruling.write,
             _ => ruling.read,
         };
-        if request.patience == Patience::WaitsToOpen
+        if request.patience == Patience::WaitsToUse
             && rule == rule_of(Answer::Once)
             && !asking.grants.use_up(path, kind, needed, request.by.pid)
         {
             ruling = self.judge_lasting(path, kind);
         }
         if request.patience != Patience::None && self.is_askable(request, ruling) {
+            // Programs look at each folder on the way to a file, and it is the file to ask about.
+            if (request.op, kind) == (Op::Stat, Kind::Dir) {
+                return Ok(self.judge_with(path, kind, Some((Access::Passage, &ON_THE_WAY))));
+            }
             return Err(io::Error::other(Ask::new(request)));
         }
         Ok(ruling)
@@ -124,6 +145,10 @@ impl Gate {
         let default = &self.policy.spec().default.rule;
         let falls_to_default = match needed {
             Access::Write => ruling.access < needed && ruling.write == default,
+            // Leave for one file must not make its folder pass for nearly empty.
+            _ if ruling.access == Access::Passage => {
+                request.op == Op::List && is_an_answer(ruling.read)
+            }
             _ => ruling.access == Access::Hidden && ruling.read == default,
         };
         let with_a_yes = || self.judge_with(path, kind, Some((needed, rule_of(Answer::Once))));

@@ -134,7 +134,13 @@ impl Gate {
         self.record(request.by, &request.event(decision, ruling.read))?;
         if decision == Decision::Deny {
             let errno = ruling.read.errno().filter(|_| request.existed);
-            return Err(errno.map_or(Errno::ENOENT, Errno::from_raw).into());
+            // The C library takes ENOENT from a listing for its end.
+            let usual = if request.patience != Patience::None && request.op == Op::List {
+                Errno::EACCES
+            } else {
+                Errno::ENOENT
+            };
+            return Err(errno.map_or(usual, Errno::from_raw).into());
         }
         Ok(Readable {
             path: request.path,
@@ -265,8 +271,9 @@ impl Gate {
         self.asking.as_ref()?.grants.strongest(path, kind, lasting)
     }
 
+    /// For renames and links, which "once" does not cover.
     fn may_change(&self, request: &Request) -> Result<&Rule, Objection<'_>> {
-        self.may_change_under(self.judge(request.path, request.kind), request)
+        self.may_change_under(self.judge_lasting(request.path, request.kind), request)
     }
 
     fn may_change_under<'p>(

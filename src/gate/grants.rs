@@ -40,7 +40,7 @@ struct Grant {
 
 impl Grant {
     fn gives(&self, path: &Path, kind: Kind) -> Access {
-        let is_same = self.path == path && self.kind == kind;
+        let is_same = self.path == path && (self.kind == Kind::Dir) == (kind == Kind::Dir);
         match self.leave {
             Leave::Write if is_same => Access::Write,
             Leave::Read if is_same => Access::Read,
@@ -55,7 +55,10 @@ impl Grant {
     }
 
     fn holds(&self) -> bool {
-        self.lasts() || self.since.elapsed() < MOMENT && kill(self.asker, None).is_ok()
+        // What one program has deleted, the next may be about to put back.
+        let is_in_use =
+            || self.opened && self.leave == Leave::Write || kill(self.asker, None).is_ok();
+        self.lasts() || self.since.elapsed() < MOMENT && is_in_use()
     }
 }
 
@@ -91,7 +94,7 @@ impl Grants {
             .map(|(access, grant)| (access, rule_of(grant.answer)))
     }
 
-    /// Takes the one open that this process was allowed, or else that another was. False if none is left.
+    /// Takes the one open or deletion that this process was allowed, or else that another was. False if none is left.
     pub fn use_up(&self, path: &Path, kind: Kind, needed: Access, by: u32) -> bool {
         let mut grants = self.0.write();
         let usable = |it: &&mut Grant| !it.opened && it.gives(path, kind) >= needed && it.holds();

@@ -21,8 +21,9 @@ pub struct Egress {
     addresses: Vec<IpAddr>,
     pub sent: AtomicU64,
     pub received: AtomicU64,
-    /// Where it led, or why it failed.
-    pub outcome: OnceLock<Result<SocketAddr, String>>,
+    /// What was connected to, which may be an upstream proxy.
+    pub address: OnceLock<IpAddr>,
+    pub error: OnceLock<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,11 +66,6 @@ impl Gate {
         network.is_some_and(|network| network.judge(to).allowed)
     }
 
-    /// Whether `egress` would give leave.
-    pub fn may_reach(&self, to: &Endpoint, found: &[IpAddr]) -> bool {
-        self.judge_egress(to, found).is_some_and(|it| it.0.allowed)
-    }
-
     /// Decides on an endpoint, given the addresses that were found for it, if any.
     pub fn egress(
         self: &Arc<Self>,
@@ -102,7 +98,8 @@ impl Gate {
             addresses,
             sent: AtomicU64::default(),
             received: AtomicU64::default(),
-            outcome: OnceLock::new(),
+            address: OnceLock::new(),
+            error: OnceLock::new(),
         })
     }
 
@@ -143,14 +140,12 @@ impl Egress {
 impl Drop for Egress {
     fn drop(&mut self) {
         let [sent, received] = [&self.sent, &self.received].map(|it| it.load(Ordering::Relaxed));
-        let outcome = match self.outcome.get() {
-            Some(Ok(address)) => format!("address={}", address.ip()),
-            Some(Err(cause)) => format!("error={cause}"),
-            None => "error=given up".into(),
-        };
+        let address = self.address.get().map(|it| format!(" address={it}"));
+        let error = self.error.get().map(|it| format!(" error={it}"));
+        let (address, error) = (address.unwrap_or_default(), error.unwrap_or_default());
         let target = self.to.to_string();
         let event = Event {
-            detail: &format!("sent={sent} received={received} {outcome}"),
+            detail: &format!("sent={sent} received={received}{address}{error}"),
             ..citing(&self.rule, connection(&self.by, Decision::Allow, &target))
         };
         // If the ledger has failed, the session is ending.

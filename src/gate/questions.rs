@@ -238,7 +238,7 @@ fn wording(subjects: &[Arc<Ask>]) -> (String, Vec<String>) {
         let verb = match (ask.op, ask.leave(), ask.kind) {
             (Op::Unlink, ..) => "delete or change",
             (Op::Exec, ..) => "read and run",
-            (_, Leave::Write, _) => "read and write",
+            (_, Leave::Write, _) => "read and change",
             (_, Leave::ReadFolder, _) => "read everything in the folder",
             (_, _, Kind::Symlink) => "follow the link",
             _ => "read",

@@ -9,9 +9,9 @@ use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::Client;
 use super::link::{Connected, Link};
 use super::upstream::{Upstream, Usage};
+use super::{Client, Shared};
 use crate::gate::{Egress, NoEgress};
 use crate::policy::{Endpoint, Host, is_local};
 
@@ -34,28 +34,31 @@ impl Client {
         to: Endpoint,
         usage: Usage,
     ) -> Result<(Link, Option<Upstream>), Failure> {
-        let gate = &self.proxy.gate;
-        let found = match &to.host {
-            Host::Address(address) => vec![*address],
-            Host::Name(name) if gate.may_look_up(&to) => look_up(name).await,
-            _ => Vec::new(),
-        };
-        if !gate.may_reach(&to, &found)
-            && let Some(stream) = self.dial_inside(&to).await
-        {
+        if let Some(stream) = self.dial_inside(&to).await {
             return Ok((Link::new((stream, Bytes::new()), None), None));
         }
+        let Shared {
+            gate, upstreams, ..
+        } = &*self.proxy;
+        let upstream = upstreams.for_host(&to, usage);
+        let found = match &to.host {
+            Host::Address(address) => vec![*address],
+            Host::Name(name) if gate.may_look_up(&to) => match upstream {
+                Some(_) => upstreams.look_up_briefly(name).await,
+                None => look_up(name).await,
+            },
+            _ => Vec::new(),
+        };
         let egress = gate.egress(&self.by, to, &found)?;
-        let is_here = egress.addresses().iter().copied().any(is_local);
-        let upstream = (self.proxy.upstreams.for_host(egress.to(), usage)).filter(|_| !is_here);
+        let upstream = upstream.filter(|_| !egress.addresses().iter().copied().any(is_local));
         let connected = timeout(PATIENCE, connect(&egress, upstream.as_ref(), usage)).await;
         match connected.unwrap_or_else(|late| Err(late.into())) {
             Ok((connected, address)) => {
-                egress.outcome.get_or_init(|| Ok(address));
+                egress.address.get_or_init(|| address.ip());
                 Ok((Link::new(connected, Some(egress)), upstream))
             }
             Err(error) => {
-                egress.outcome.get_or_init(|| Err(error.to_string()));
+                egress.error.get_or_init(|| error.to_string());
                 Err(Failure::Unreachable(egress.to().clone(), error))
             }
         }

@@ -39,7 +39,6 @@ pub async fn serve(client: Arc<Client>, stream: TcpStream) -> io::Result<()> {
     server::conn::http1::Builder::new()
         .preserve_header_case(true)
         .auto_date_header(false)
-        .half_close(true)
         .serve_connection(TokioIo::new(stream), service)
         .with_upgrades()
         .await

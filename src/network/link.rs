@@ -44,46 +44,52 @@ impl Link {
         let (from_server, to_server) = self.stream.split();
         let up = pump(from_client, to_server, egress.map(|it| &it.sent));
         let down = pump(from_server, to_client, egress.map(|it| &it.received));
-        tokio::pin!(up, down);
-        // A server that stops reading may still have an answer on its way.
-        tokio::select! {
-            _ = &mut up => down.await,
-            ended = &mut down => match ended {
-                Ok(()) => up.await,
+        let (mut up, mut down) = (Box::pin(up), Box::pin(down));
+        let ended = tokio::select! {
+            ended = &mut up => match ended {
+                // A server that stops reading may still have an answer on its way.
+                Ok(()) | Err(Broken::Writing(_)) => down.as_mut().await,
                 failed => failed,
             },
-        }
+            ended = &mut down => match ended {
+                Ok(()) => up.as_mut().await,
+                failed => failed,
+            },
+        };
+        drop((up, down));
+        let Err(Broken::Reading(error) | Broken::Writing(error)) = ended else {
+            return Ok(());
+        };
+        egress.map(|it| it.error.set(error.to_string()));
+        // An orderly end would pass what was cut short for the whole.
+        client.set_zero_linger().and(self.stream.set_zero_linger())
     }
+}
+
+enum Broken {
+    Reading(io::Error),
+    Writing(io::Error),
 }
 
 async fn pump(
     from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
     total: Option<&AtomicU64>,
-) -> io::Result<()> {
-    let copied = copy(&from, &mut to, total).await;
-    copied.and(to.shutdown().await)
-}
-
-async fn copy(
-    from: &ReadHalf<'_>,
-    to: &mut WriteHalf<'_>,
-    total: Option<&AtomicU64>,
-) -> io::Result<()> {
+) -> Result<(), Broken> {
     loop {
-        from.readable().await?;
+        from.readable().await.map_err(Broken::Reading)?;
         // An idle connection holds no buffer.
         let mut buffer = Vec::with_capacity(BUFFER);
         loop {
             match from.try_read_buf(&mut buffer) {
-                Ok(0) => return Ok(()),
+                Ok(0) => return to.shutdown().await.map_err(Broken::Writing),
                 Ok(_) => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error),
+                Err(error) => return Err(Broken::Reading(error)),
             }
             let mut rest = &buffer[..];
             while !rest.is_empty() {
-                let written = to.write(rest).await?;
+                let written = to.write(rest).await.map_err(Broken::Writing)?;
                 add(total, written);
                 rest = &rest[written..];
             }

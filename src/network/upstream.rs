@@ -1,6 +1,9 @@
 //! The proxy that the user's own environment names. Its password never enters the sandbox.
 
 use std::io;
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use http_body_util::Empty;
@@ -22,13 +25,22 @@ pub enum Usage {
     Tunnel,
 }
 
-pub struct Upstreams(Matcher);
+/// Far more than the hosts file or a working name server takes.
+const BRIEFLY: Duration = Duration::from_secs(2);
+
+pub struct Upstreams {
+    by_host: Matcher,
+    names_are_slow: AtomicBool,
+}
 
 pub struct Upstream(Intercept);
 
 impl Upstreams {
     pub fn from_env() -> Result<Self> {
-        let upstreams = Self(Matcher::from_env());
+        let upstreams = Self {
+            by_host: Matcher::from_env(),
+            names_are_slow: AtomicBool::new(false),
+        };
         let anywhere = Endpoint {
             host: Host::parse("anywhere.invalid"),
             port: 443,
@@ -52,7 +64,18 @@ impl Upstreams {
             Usage::Tunnel => "https",
         };
         let url = format!("{scheme}://{to}").parse().ok()?;
-        self.0.intercept(&url).map(Upstream)
+        self.by_host.intercept(&url).map(Upstream)
+    }
+
+    /// Behind a proxy, name servers often do not answer. After one such wait, names are left to the proxy.
+    pub async fn look_up_briefly(&self, name: &str) -> Vec<IpAddr> {
+        if self.names_are_slow.load(Ordering::Relaxed) {
+            return Vec::new();
+        }
+        let found = tokio::time::timeout(BRIEFLY, look_up(name)).await;
+        self.names_are_slow
+            .fetch_or(found.is_err(), Ordering::Relaxed);
+        found.unwrap_or_default()
     }
 }
 

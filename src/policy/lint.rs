@@ -51,6 +51,7 @@ impl Policy {
                     .problem("over-broad: every file that no rule names can be read and changed"),
             );
         }
+        found.extend(spec.open_by_mistake());
         found.extend(spec.network.iter().flat_map(|network| network.lint()));
         found
     }

@@ -73,7 +73,9 @@ pub struct PolicyFile {
     pub env: Env,
     #[serde(deserialize_with = "or_empty")]
     pub sockets: Sockets,
-    pub network: Option<Network>,
+    /// `Some(None)` is the key with nothing under it.
+    #[serde(deserialize_with = "present")]
+    pub network: Option<Option<Network>>,
     #[serde(deserialize_with = "or_empty")]
     pub audit: AuditSection,
 }
@@ -141,7 +143,7 @@ impl PolicyFile {
                     strip: _,
                 },
             sockets: Sockets { allow: None },
-            network: None,
+            network: None | Some(None),
             audit:
                 AuditSection {
                     log: None,
@@ -223,6 +225,8 @@ pub struct Sockets {
     expecting = "the keys `allow` and `deny`"
 )]
 pub struct Network {
+    /// Commenting out its last host must not open the network.
+    #[serde(deserialize_with = "present")]
     pub allow: Option<Vec<String>>,
     pub deny: Option<Vec<String>>,
 }
@@ -335,6 +339,12 @@ impl<'de> Visitor<'de> for EntryVisitor {
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Entry, A::Error> {
         Entry::deserialize(MapAccessDeserializer::new(map))
     }
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    key: D,
+) -> Result<Option<T>, D::Error> {
+    or_empty(key).map(Some)
 }
 
 /// A section with nothing under it is YAML's null.

@@ -25,6 +25,8 @@ pub struct Spec {
     pub audit: Audit,
     /// `None` leaves the network open.
     pub network: Option<Network>,
+    /// Where a `network` key has nothing under it.
+    pub(super) empty_network: Option<String>,
     /// The allowed sockets that exist, by canonical path.
     pub open_sockets: Vec<PathBuf>,
 }
@@ -75,6 +77,7 @@ impl Spec {
             env: EnvSpec::default(),
             audit: Audit::default(),
             network: None,
+            empty_network: None,
             open_sockets: Vec::new(),
         }
     }

@@ -20,13 +20,15 @@ impl Notification {
     pub fn show(notifier: &Path, question: &Question) -> io::Result<Self> {
         let mut command = Command::new(notifier);
         let button = |it: Answer| format!("--action={}={}", it.word(), it.label());
+        // What is not on the screen is not saved for good.
+        let is_offered = |it: &Answer| *it != Answer::Always || question.paths.len() <= MOST_PATHS;
         command
             .args([
                 "--app-name=aixgate",
                 "--urgency=critical",
                 "--expire-time=0",
             ])
-            .args(Answer::ALL.map(button))
+            .args(Answer::ALL.into_iter().filter(is_offered).map(button))
             .args(["--", "Allow this access?", &body(question)])
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

@@ -76,6 +76,7 @@ pub fn resolve(
     let mut warnings = std::mem::take(&mut place.warnings);
     let chosen = choose::choose(config, selection, &place, launch, &mut warnings)?;
     let policy = build::build(config, selection, &place, &chosen, launch, &mut warnings)?;
+    warnings.extend(policy.spec().open_by_mistake().map(|it| it.to_string()));
     warnings.extend(out_of_reach(&policy, &place));
     Ok(Resolved {
         policy,

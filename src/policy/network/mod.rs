@@ -58,6 +58,10 @@ impl Spec {
             return Ok(());
         };
         let source = document.source("/network");
+        let Some(section) = section else {
+            self.empty_network = Some(source);
+            return Ok(());
+        };
         let lists = [("allow", &section.allow), ("deny", &section.deny)];
         if lists.iter().flat_map(|it| it.1).flatten().count() > MAX_RULES {
             let message = format!("`network` is past the limit of {MAX_RULES} rules");
@@ -85,6 +89,17 @@ impl Spec {
             }
         }
         Ok(())
+    }
+
+    /// An empty section is no section, which whoever emptied it may not expect.
+    pub fn open_by_mistake(&self) -> Option<Problem> {
+        let source = self
+            .empty_network
+            .as_ref()
+            .filter(|_| self.network.is_none())?;
+        let message =
+            "`network` is empty, so the network is open; to close it, write `network: {allow: []}`";
+        Some(Problem::new(source, message))
     }
 
     /// Sets the variables that send programs to the proxy, if there is one.
@@ -194,6 +209,10 @@ impl Network {
         let own = |it: &&HostRule| it.allows && it.layer != Layer::Ceiling;
         let opens_loopback = self.rules.iter().any(HostRule::opens_loopback);
         self.rules.iter().filter(own).filter_map(move |rule| {
+            if rule.spans_private_ranges() {
+                let message = "over-broad: it opens loopback, private and metadata addresses too; '*' is every public one";
+                return Some(rule.rule.problem(message));
+            }
             let example = rule.example()?;
             let message = match self.denial(&example) {
                 Some(denial) => format!("shadowed: `{}` comes first", denial.name()),

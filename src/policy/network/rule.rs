@@ -65,6 +65,10 @@ impl HostRule {
             && matches!(self.hosts, Hosts::Addresses(range) if is_local(range.network()))
     }
 
+    pub(super) fn spans_private_ranges(&self) -> bool {
+        matches!(self.hosts, Hosts::Addresses(range) if range.prefix_len() == 0)
+    }
+
     /// An endpoint that another rule covers only if it covers all that this one does.
     pub(super) fn example(&self) -> Option<Endpoint> {
         let host = match &self.hosts {

@@ -66,6 +66,8 @@ fn a_doubtful_rule_gets_one_warning() {
             "network: {allow: [a.b.test], deny: ['*.b.test']}",
             "shadowed",
         ),
+        ("network:", "the network is open"),
+        ("network: {allow: [0.0.0.0/0]}", "over-broad"),
         (
             "network: {allow: ['localhost:3000']}",
             "allow 127.0.0.1 too",

@@ -102,6 +102,7 @@ fn only_a_rule_that_names_a_private_address_opens_it() {
 fn a_section_with_no_hosts_closes_the_network() {
     for text in [
         "network: {}",
+        "network:\n  allow:\n  # - a.test\n  deny: [b.test]",
         "network: {allow: []}",
         "network:\n  allow:\n",
     ] {

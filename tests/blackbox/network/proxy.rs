@@ -49,6 +49,20 @@ fn an_allowed_host_is_reached_in_each_protocol_and_recorded_with_its_bytes() {
 }
 
 #[test]
+fn an_answer_that_is_cut_short_does_not_pass_for_the_whole() {
+    let net = Net::new(RULES);
+    let script = r#"for how in '' --proxytunnel "--proxy $ALL_PROXY"; do
+            curl -sf $how allowed.test/reset -o /dev/null || echo cut
+        done"#;
+    assert_eq!(net.inside(script).ok(), "cut\n".repeat(3));
+    assert!(
+        net.connections("detail", "detail LIKE '%error=Connection reset%'")
+            .len()
+            >= 2
+    );
+}
+
+#[test]
 fn two_hundred_connections_are_open_at_once() {
     let net = Net::new(RULES);
     // The server answers none until all have come.
@@ -65,11 +79,11 @@ fn two_hundred_connections_are_open_at_once() {
 #[test]
 fn a_server_started_inside_is_reached_inside_and_the_hosts_only_if_allowed() {
     let script = r#"echo mine >page; python3 -m http.server -b 127.0.0.1 8080 2>/dev/null >&2 &
-        until curl -sf localhost:8080/page; do sleep .05; done
+        until curl -sf --noproxy '*' localhost:8080/page; do sleep .05; done
         curl -sSf --noproxy '' 127.0.0.1:8080/page
         curl -sf --noproxy '' 127.0.0.1/page || echo refused"#;
     assert_eq!(Net::new(RULES).inside(script).ok(), "mine\nmine\nrefused\n");
-    let net = Net::new("{allow: ['127.0.0.1:80']}");
+    let net = Net::new("{allow: [127.0.0.1, localhost]}");
     assert_eq!(net.inside(script).ok(), "mine\nmine\nthe page\n");
     assert_eq!(net.heard().lines().count(), 1);
 }

@@ -4,9 +4,11 @@ Usage: servers.py FOLDER COMMAND...  Whatever reaches a server is a line of FOLD
 """
 
 import functools
+import os
 import socket
 import socketserver
 import ssl
+import struct
 import subprocess
 import sys
 import threading
@@ -27,6 +29,10 @@ class Files(SimpleHTTPRequestHandler):
         if self.path == "/crowd":
             CROWD.wait(170)
             self.path = "/page"
+        if self.path == "/reset":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nthe start")
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            return os.close(self.connection.detach())
         super().do_GET()
 
     def do_PUT(self):

@@ -63,7 +63,7 @@ fn this_session_takes_effect_through_every_layer_and_ends_with_it() {
     assert_eq!(agent.eval("sh('ls ~')"), "shared\nwork");
     assert_eq!(user.answers(&mut agent, "cat ~/docs/a", "s").1, "in docs/a");
     assert_eq!(
-        agent.eval("sh('cat ~/docs/*; ls ~')"),
+        agent.eval("sh('cat ~/docs/a; ls ~')"),
         "in docs/a\ndocs\nshared\nwork"
     );
     world.write("~/docs/a", "changed outside\n");
@@ -73,7 +73,7 @@ fn this_session_takes_effect_through_every_layer_and_ends_with_it() {
     for file in ["~/docs/a", "~/shared/s", "~/top"] {
         let (question, _) =
             user.answers(&mut agent, &format!("echo new >{file}; touch {file}"), "s");
-        assert!(question.contains("wants to read and write"), "{question}");
+        assert!(question.contains("wants to read and change"), "{question}");
         assert_eq!(world.read(file), "new\n");
     }
     assert_eq!(user.answers(&mut agent, "~/other/tool", "o").1, "ran");
@@ -99,6 +99,45 @@ fn this_session_takes_effect_through_every_layer_and_ends_with_it() {
 
     let output = user.answers(&mut session(&world), "cat ~/docs/a", "n").1;
     assert!(output.contains("No such file"));
+}
+
+#[test]
+fn once_covers_one_change_and_lets_a_deleted_file_be_put_back() {
+    let world = world();
+    let (mut user, mut agent) = (User::arrives(&world), session(&world));
+    agent.begin("sh('echo x >>~/shared/s; rm -f ~/shared/s && echo new >~/shared/s')");
+    for expected in ["wants to read and change", "wants to delete"] {
+        assert!(user.question().contains(expected));
+        user.says("o");
+    }
+    assert_eq!(
+        (agent.answer(), world.read("~/shared/s")),
+        (String::new(), "new\n".into())
+    );
+
+    agent.begin("sh('mv ~/top . && cat top')");
+    for expected in ["wants to read", "wants to delete"] {
+        assert!(user.question().contains(expected));
+        user.says("s");
+    }
+    assert_eq!(agent.answer(), "in top");
+    assert!(!world.path("~/top").exists());
+}
+
+#[test]
+fn a_folder_is_asked_about_when_it_is_listed_and_not_on_the_way_to_a_file() {
+    let world = world();
+    let (mut user, mut agent) = (User::arrives(&world), session(&world));
+    let careful = "cd ~/docs && cat $(realpath -e ~/docs/a)";
+    let (question, output) = user.answers(&mut agent, careful, "a");
+    assert!(
+        question.contains("/docs/a") && output == "in docs/a",
+        "{question}{output}"
+    );
+    assert_eq!(user.answers(&mut agent, "ls ~/docs", "o").1, "a\nb");
+    assert_eq!(user.answers(&mut session(&world), "ls ~/docs", "n").1, "a");
+    let refused = user.answers(&mut agent, "ls ~/other", "n").1;
+    assert!(refused.contains("Permission denied"), "{refused}");
 }
 
 #[test]

@@ -92,7 +92,7 @@ impl View {
         let old = self.content_if_checked(&child.path, stat.kind());
         let detail = if is_folder { "rmdir" } else { "" };
         let request = Request::new(by, Op::Unlink, &child.path, stat.kind()).detail(detail);
-        let request = request.patience(Patience::Waits);
+        let request = request.patience(Patience::WaitsToUse);
         let permit = self
             .gate
             .write_revising(request, revision(&old, Some(&Content::NONE)))?;

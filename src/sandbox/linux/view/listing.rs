@@ -68,7 +68,7 @@ impl View {
             );
         }
         // The kernel keeps the listing of any other folder.
-        let is_fleeting = self.gate.is_fleeting(&parent.path, Kind::Dir);
+        let is_widened = self.gate.is_widened(&parent.path);
         for (at, name) in rest {
             let child = self.child(&parent, name);
             let stat = match child.is_in_parent_on_host() {
@@ -78,7 +78,7 @@ impl View {
             let shown = stat.filter(|stat| {
                 !self.is_hidden(&child.path, stat.kind())
                     && self.withheld_program(&child).is_none()
-                    && (is_fleeting || !self.gate.is_fleeting(&child.path, stat.kind()))
+                    && (is_widened || !self.gate.is_fleeting(&child.path, stat.kind()))
             });
             let Some(entry) = shown.and_then(|stat| self.adopt(&child, stat).ok()) else {
                 continue;

@@ -154,7 +154,7 @@ impl View {
                 ""
             };
             let request = Request::new(by, Op::Write, &path, kind).detail(detail);
-            let request = request.patience(Patience::WaitsToOpen);
+            let request = request.patience(Patience::WaitsToUse);
             let permit;
             (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
             self.end_edits(id);
@@ -166,7 +166,7 @@ impl View {
             // A script is opened again by its interpreter.
             let (detail, patience) = match flags.contains(FOR_EXEC) {
                 true => ("exec", Patience::Waits),
-                false => ("", Patience::WaitsToOpen),
+                false => ("", Patience::WaitsToUse),
             };
             let request = Request::new(by, Op::Read, &path, kind).detail(detail);
             let permit = self.gate.read(request.patience(patience))?;

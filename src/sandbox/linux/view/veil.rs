@@ -21,8 +21,7 @@ impl View {
     /// Whether the call that met this hidden name is after a file that the user would be asked about.
     pub(super) fn leads_to_question(&self, by: &Caller, thread: Thread, hidden: &HostPath) -> bool {
         let question = || {
-            let intent =
-                Intent::of(thread).filter(|it| !matches!(it.op, Op::Rename | Op::Connect))?;
+            let intent = Intent::of(thread).filter(|it| it.op != Op::Connect)?;
             let rest = names_after(hidden.file_name(), &intent.path);
             let (mut path, mut kind) = (hidden.clone(), self.host.stat(hidden).ok()??.kind());
             let mut names = rest.iter();
