@@ -79,7 +79,6 @@ fn generic_guards_what_runs_later() {
                     "/h/p/.git/refs/heads/config",
                     "/h/p/.git/refs/heads/hooks/x",
                     "/h/p/.git/tAb3xYz@",
-                    "/h/p/.git/modules/m/tAb3xYz@",
                     "/h/p/.vscode/",
                     "/h/p/node_modules/x/.vscode/settings.json",
                     "/h/p/node_modules/x/.vscode@",
@@ -90,6 +89,7 @@ fn generic_guards_what_runs_later() {
                 &[
                     "/h/p/.git/config",
                     "/h/p/sub/.git",
+                    "/h/p/.git/modules/m/tAb3xYz@",
                     "/h/p/.git/modules/a/b/config",
                     "/h/p/.git/worktrees/w/config",
                     "/h/p/.git/worktrees/w/commondir",
