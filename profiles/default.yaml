@@ -12,7 +12,7 @@ filesystem:
     - path: '**/.env.*'
       kind: file
       except:
-        - '**/.env.{example,sample,template,dist,defaults,schema}'
+        - '**/.env.{example,sample,template,dist,defaults,schema,d.ts}'
         - '**/.env.*.{example,sample,template,dist}'
         - *packages
     - ~/.{aws,azure,kube,config/gcloud}/**

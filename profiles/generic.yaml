@@ -70,20 +70,22 @@ filesystem:
     - path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/{config,config.worktree}'
       except_keys:
         - core.{repositoryformatversion,filemode,bare,logallrefupdates,symlinks,ignorecase,precomposeunicode,worktree}
-        - core.{autocrlf,eol,safecrlf,quotepath,abbrev,sparsecheckout,sparsecheckoutcone,untrackedcache}
+        - core.{autocrlf,eol,safecrlf,quotepath,abbrev,sparsecheckout,sparsecheckoutcone,untrackedcache,longpaths}
         - extensions.{objectformat,refstorage,worktreeconfig,relativeworktrees,partialclone}
-        - remote.*.{url,pushurl,fetch,push,tagopt,mirror,prune,promisor,partialclonefilter,gh-resolved}
+        - remote.*.{url,pushurl,fetch,push,tagopt,mirror,prune,promisor,partialclonefilter,followremotehead,gh-resolved}
         - remote.pushdefault
         - branch.*.{remote,pushremote,merge,rebase,description,vscode-merge-base,gh-merge-base}
         - submodule.*.{url,active,branch}
         - submodule.active
         - user.{name,email}
         - pull.{rebase,ff}
-        - push.{default,autosetupremote}
+        - push.{default,autosetupremote,followtags}
         - fetch.prune
         - merge.{ff,conflictstyle}
         - rebase.{autostash,autosquash}
-        - rerere.enabled
+        - rerere.{enabled,autoupdate}
+        - diff.{algorithm,renames}
+        - blame.ignorerevsfile
         - index.sparse
         - init.defaultbranch
         - '{commit,tag}.gpgsign'
@@ -133,7 +135,7 @@ filesystem:
     - path: '**/.env.*'
       kind: file
       except:
-        - '**/.env.{example,sample,template,dist,defaults,schema}'
+        - '**/.env.{example,sample,template,dist,defaults,schema,d.ts}'
         - '**/.env.*.{example,sample,template,dist}'
         - *packages
     # Nothing grants these. The rules are here for the day that something does.

@@ -119,3 +119,30 @@ fn claude_code_uses_its_own_search_and_edit_tools() {
     );
     assert_eq!(world.read("hello.py"), "print('edited-by-the-agent')\n");
 }
+
+#[test]
+fn claude_code_works_in_a_worktree_of_its_own() {
+    let world = developer();
+    let steps = [Step::Shell("echo >>hello.py; git commit -qam in-worktree")];
+    let args = [Agent::Claude.unattended(), &["--worktree", "fix"]].concat();
+    let finished = Session::new(&world, Agent::Claude, &steps)
+        .args(&args)
+        .run();
+    let mut refusals = refusals(&finished.ran);
+    refusals.retain(|line| !line.contains("project/.env "));
+    assert_eq!(refusals, [""; 0]);
+    let last = world.outside("git log -1 --format=%s worktree-fix");
+    assert_eq!(last.ok(), "in-worktree\n");
+}
+
+#[test]
+fn claude_code_continues_inside_a_conversation_that_began_outside() {
+    let world = developer();
+    let steps = [Step::Shell("echo ran-$((6 * 7))")];
+    Session::new(&world, Agent::Claude, &steps)
+        .without_aixgate()
+        .run();
+    let args = [Agent::Claude.unattended(), &["--continue"]].concat();
+    let continued = Session::new(&world, Agent::Claude, &[]).args(&args).run();
+    assert!(continued.heard.contains("ran-42"), "{:#?}", continued.ran);
+}

@@ -85,7 +85,7 @@ fn venvs_templates_and_packages_are_no_secrets() {
     world.write(".env.example", "A=1\n");
     let work = "set -e; python3 -m venv --without-pip .env; p=$(echo .env/lib/*/site-packages)/p; mkdir $p; echo B=2 >$p/.env
         mkdir -p node_modules/.t/.vscode; echo {} >node_modules/.t/.vscode/settings.json; echo C=3 >node_modules/.t/.env
-        mv node_modules/.t node_modules/x; cat .env.example $p/.env node_modules/x/.env; rm -r node_modules .env";
+        mv node_modules/.t node_modules/x; touch .env.d.ts; cat .env.example $p/.env node_modules/x/.env; rm -r node_modules .env";
     assert_eq!(world.inside(work).ok(), "A=1\nB=2\nC=3\n");
 }
 

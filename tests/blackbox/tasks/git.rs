@@ -105,7 +105,8 @@ fn bisect_to_the_commit_at_fault() {
 #[test]
 fn mail_a_patch_and_apply_it() {
     repository().check(
-        "git format-patch -1 -o out; git reset -q --hard HEAD~; git am -q out/*; git blame -s notes | wc -l",
+        "git config blame.ignoreRevsFile .ignored-revs; touch .ignored-revs; git config diff.algorithm histogram
+        git format-patch -1 -o out; git reset -q --hard HEAD~; git am -q out/*; git blame -s notes | wc -l",
         "out/0001-c3.patch\n3\n",
     );
 }
