@@ -95,6 +95,7 @@ fn generic_guards_what_runs_later() {
                     "/h/p/.git/worktrees/w/commondir",
                     "/h/p/.git/commondir",
                     "/h/p/r.git/config",
+                    "/h/p/.git/modules/m/tAb3xYz@",
                     "/h/p/.claude/settings.local.json",
                 ],
             ),
