@@ -20,7 +20,7 @@ const SYSLOG_MESSAGE: usize = 8096;
 /// What RFC 5425 requires every receiver to take.
 const LEAST_SYSLOG_MESSAGE: usize = 2048;
 
-/// One entry of `destinations`. `docs/shipping.md` explains the keys.
+/// One entry of `destinations`. `docs/destinations.md` explains the keys.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(
     deny_unknown_fields,

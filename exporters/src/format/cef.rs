@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::json::put;
 use super::shorten::clip;
-use super::{About, Event, Notice, PRODUCT, Severity, is_active};
+use super::{About, Event, Notice, PRODUCT, Severity, is_active, is_plain};
 
 /// Keys that mean what their labels say. Each has one meaning, whatever the kind of message.
 type Custom = (&'static str, &'static str);
@@ -172,6 +172,9 @@ impl<'a> Line<'a> {
 
 /// CEF has no escape for other controls, so they are written like bytes that are not UTF-8.
 fn escape(value: &str, out: &mut Vec<u8>) {
+    if is_plain(value.as_bytes(), b'=') {
+        return out.extend_from_slice(value.as_bytes());
+    }
     let mut written = 0;
     let special = |c: char| matches!(c, '\\' | '=') || is_active(c);
     for (at, found) in value.match_indices(special) {

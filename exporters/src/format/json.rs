@@ -8,7 +8,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use serde::Serialize;
 use serde_json::ser::Formatter;
 
-use super::{Fields, is_active};
+use super::{Fields, is_active, is_plain};
 
 /// Each member is written with a comma after it, and the closing brace replaces the last comma.
 pub struct Object<'a>(&'a mut Vec<u8>);
@@ -46,17 +46,24 @@ impl Object<'_> {
         })
     }
 
+    #[inline]
+    pub fn string(&mut self, key: &'static str, text: &str) -> &mut Self {
+        self.member(key, |out| {
+            quoted(out, |out| out.extend_from_slice(text.as_bytes()))
+        })
+    }
+
     /// An empty one is left out.
     #[inline]
     pub fn text(&mut self, key: &'static str, text: &str) -> &mut Self {
         match text {
             "" => self,
-            _ => self.value(key, text),
+            _ => self.string(key, text),
         }
     }
 
     pub fn shown(&mut self, key: &'static str, value: impl Display) -> &mut Self {
-        self.value(key, format_args!("{value}"))
+        self.member(key, |out| quoted(out, |out| drop(write!(out, "{value}"))))
     }
 
     pub fn time(&mut self, key: &'static str, time: Timestamp) -> &mut Self {
@@ -102,6 +109,20 @@ impl Fields for Object<'_> {
     fn flag(&mut self, key: &'static str, value: Option<bool>) -> &mut Self {
         self.optional(key, value)
     }
+}
+
+/// Makes a string of the text that `write` appends. Nearly all need no escape, and finding that out
+/// takes a fraction of the time that escaping does.
+#[inline]
+fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.push(b'"');
+    write(out);
+    if is_plain(&out[start + 1..], b'"') {
+        return out.push(b'"');
+    }
+    let text = out.split_off(start);
+    put(out, String::from_utf8_lossy(&text[1..]));
 }
 
 /// Ends a list or object whose items each have a comma after them.

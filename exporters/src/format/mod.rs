@@ -1,4 +1,4 @@
-//! One event or notice as text. `docs/formats.md` lists the fields of each format.
+//! One event or notice as text. `docs/export.md` lists the fields of each format.
 
 mod cef;
 mod ecs;
@@ -77,6 +77,14 @@ impl Format {
 fn is_active(c: char) -> bool {
     let breaks_or_reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     c.is_control() || breaks_or_reorders
+}
+
+/// Whether it is all printable ASCII, with no backslash and no `special`. Never stopping early lets
+/// the compiler test many bytes at once.
+#[inline]
+fn is_plain(text: &[u8], special: u8) -> bool {
+    let is_odd = |byte: u8| !matches!(byte, b' '..=b'~') | (byte == b'\\') | (byte == special);
+    !text.iter().fold(false, |any, &byte| any | is_odd(byte))
 }
 
 /// How much attention a message deserves. Each format has a scale of its own.

@@ -130,12 +130,12 @@ fn metadata(json: &mut Object, id: impl Display, release: &str) {
 }
 
 fn device(json: &mut Object, host: &str) {
-    json.value("type_id", UNKNOWN_TYPE).value("hostname", host);
+    json.value("type_id", UNKNOWN_TYPE).string("hostname", host);
 }
 
 fn actor(json: &mut Object, event: &Event) {
     json.object("user", |json| {
-        json.value("name", &event.header.user)
+        json.string("name", &event.header.user)
             .shown("uid", event.header.uid);
     })
     .object("session", |json| {
@@ -193,6 +193,6 @@ fn launched(json: &mut Object, event: &Event) {
 
 fn file(json: &mut Object, path: &str) {
     json.value("type_id", UNKNOWN_TYPE)
-        .value("name", file_name(path))
+        .string("name", file_name(path))
         .text("path", path);
 }

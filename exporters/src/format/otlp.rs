@@ -150,7 +150,7 @@ impl Fields for Attributes<'_> {
     fn text(&mut self, key: &'static str, value: &str) -> &mut Self {
         match value {
             "" => self,
-            _ => self.add(key, |json| json.value(STRING, value)),
+            _ => self.add(key, |json| json.text(STRING, value)),
         }
     }
 
