@@ -145,6 +145,31 @@ impl<'a> Event<'a> {
     }
 }
 
+impl<A> EventWith<'_, A> {
+    /// `Some` if this is no decision, but the end of a connection through the proxy.
+    pub fn traffic(&self) -> Option<Traffic> {
+        let mut words = (self.op == Op::Connect).then_some(self.detail)?.split(' ');
+        let mut number = |key| words.next()?.strip_prefix(key)?.parse().ok();
+        Some(Traffic {
+            sent: number("sent=")?,
+            received: number("received=")?,
+        })
+    }
+}
+
+/// The bytes that a connection carried. As text, it begins the `detail` of the connection's end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub sent: u64,
+    pub received: u64,
+}
+
+impl fmt::Display for Traffic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "sent={} received={}", self.sent, self.received)
+    }
+}
+
 /// A file's content before and after a process changed it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Change<'a> {

@@ -20,7 +20,7 @@ mod verify;
 mod write;
 
 pub use error::{Error, Finding, Result};
-pub use event::{Change, ChangeKind, Content, Decision, Event, EventWith, Op};
+pub use event::{Change, ChangeKind, Content, Decision, Event, EventWith, Op, Traffic};
 pub use filter::{Filter, PathGlob};
 pub use format::head::Tally;
 pub use format::note::Anchor;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use aixgate_ledger::{Decision, Event, Op};
+use aixgate_ledger::{Decision, Event, Op, Traffic};
 use nix::errno::Errno;
 
 use super::{Caller, FIXED, Gate, citing, event};
@@ -145,7 +145,7 @@ impl Drop for Egress {
         let (address, error) = (address.unwrap_or_default(), error.unwrap_or_default());
         let target = self.to.to_string();
         let event = Event {
-            detail: &format!("sent={sent} received={received}{address}{error}"),
+            detail: &format!("{}{address}{error}", Traffic { sent, received }),
             ..citing(&self.rule, connection(&self.by, Decision::Allow, &target))
         };
         // If the ledger has failed, the session is ending.

@@ -58,6 +58,11 @@ pub fn event(event: &Event, limit: usize, out: &mut Vec<u8>) {
             line.text(if is_v4 { "dst" } else { "dhost" }, peer.address)
                 .number("dpt", port);
         }
+        if let Some(traffic) = raw.traffic() {
+            // CEF counts `in` from the source to the destination.
+            line.number("in", traffic.sent)
+                .number("out", traffic.received);
+        }
     }
     if limit != usize::MAX {
         line.number("aixgateTruncated", 1);

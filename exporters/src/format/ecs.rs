@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use aixgate_ledger::Op;
+use aixgate_ledger::{Decision, Op};
 use jiff::Timestamp;
 
 use super::event::{FileAction, file_name};
@@ -18,9 +18,10 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
             .object("event", |json| {
                 identity(json, event.id(), raw.op.as_str());
                 let (category, kinds) = classify(event);
-                let outcome = match event.is_refused() {
-                    true => "failure",
-                    false => "success",
+                let outcome = match raw.decision {
+                    Decision::Allow => "success",
+                    Decision::Deny | Decision::Redact => "failure",
+                    Decision::Prompt => "unknown",
                 };
                 json.optional("category", category.map(|it| [it]))
                     .value("type", kinds)
@@ -35,11 +36,18 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
                     .text("name", file_name(&event.path));
             });
         } else if raw.op == Op::Connect {
+            let traffic = raw.traffic();
+            if let Some(traffic) = traffic {
+                json.object("source", |json| {
+                    json.value("bytes", traffic.sent);
+                });
+            }
             json.object("destination", |json| {
                 let peer = event.peer();
                 json.text("address", peer.address)
                     .optional("ip", peer.ip)
-                    .optional("port", peer.port);
+                    .optional("port", peer.port)
+                    .optional("bytes", traffic.map(|it| it.received));
             });
         }
         if !raw.rule.is_empty() {
@@ -105,6 +113,7 @@ fn classify(event: &Event) -> (Option<&'static str>, &'static [&'static str]) {
         (None, Op::Exec) => ("process", &["start"]),
         (None, Op::Syscall) => ("process", &["info"]),
         (None, Op::Connect) if event.is_refused() => ("network", &["connection", "denied"]),
+        (None, Op::Connect) if event.raw.traffic().is_some() => ("network", &["connection", "end"]),
         (None, Op::Connect) => ("network", &["connection", "allowed"]),
         (None, _) => return (None, &["info"]),
     };

@@ -27,7 +27,8 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
     let (class, activity) = classify(event);
     let (action, disposition) = match event.raw.decision {
         Decision::Allow => ((1, "Allowed"), (1, "Allowed")),
-        Decision::Prompt => ((1, "Allowed"), (8, "Approved")),
+        // A question or its answer. The access that follows is an event of its own.
+        Decision::Prompt => ((3, "Observed"), (23, "Challenge")),
         Decision::Deny => ((2, "Denied"), (2, "Blocked")),
         Decision::Redact => ((4, "Modified"), (OTHER, "Redacted")),
     };
@@ -50,6 +51,12 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
             });
         }
         subject(json, event);
+        if let Some(traffic) = event.raw.traffic() {
+            json.object("traffic", |json| {
+                json.value("bytes_out", traffic.sent)
+                    .value("bytes_in", traffic.received);
+            });
+        }
         json.object("unmapped", |json| {
             event.own_fields(json);
             json.text("hash", event.hash);
@@ -94,6 +101,7 @@ fn classify(event: &Event) -> (Code, Code) {
         (Some(FileAction::SetAccess), _) => (FILE, (7, "Set Security")),
         (Some(FileAction::Inspect), _) => (FILE, (8, "Get Attributes")),
         (None, Op::Exec) => (PROCESS, (1, "Launch")),
+        (None, Op::Connect) if event.raw.traffic().is_some() => (NETWORK, (2, "Close")),
         (None, Op::Connect) => (NETWORK, (1, "Open")),
         (None, Op::Syscall) => (KERNEL, (4, "Invoke")),
         (None, _) => (BASE, (OTHER, "Note")),

@@ -12,7 +12,7 @@ fn world_with_variety() -> (World, Vec<Value>) {
     let world = World::new();
     variety(&world);
     let events = json_lines(&export(&world, "jsonl"));
-    assert_eq!(events.len(), 88);
+    assert_eq!(events.len(), 89);
     (world, events)
 }
 
@@ -44,7 +44,7 @@ fn every_ocsf_class_validates_against_the_public_schema() {
         .iter()
         .map(|it| it["type_uid"].as_u64().unwrap())
         .collect();
-    let others = [99, 100_304, 100_701, 400_101, 600_204];
+    let others = [99, 100_304, 100_701, 400_101, 400_102, 600_204];
     assert_eq!(types, (100_101..=100_108).chain(others).collect());
     for (ocsf, event) in json_lines(&exported).iter().zip(&events) {
         assert_eq!(ocsf["metadata"]["uid"], id_of(event));
@@ -52,13 +52,17 @@ fn every_ocsf_class_validates_against_the_public_schema() {
         assert_eq!(ocsf["unmapped"]["hash"], event["hash"]);
         assert_eq!(ocsf["device"]["hostname"], "laptop");
         assert_eq!(ocsf["actor"]["user"]["name"], "dev");
-        let actions = json!({"allow": 1, "prompt": 1, "deny": 2, "redact": 4});
+        let actions = json!({"allow": 1, "prompt": 3, "deny": 2, "redact": 4});
         assert_eq!(
             ocsf["action_id"],
             actions[event["decision"].as_str().unwrap()]
         );
     }
-    let peers = json_lines(&exported).split_off(83);
+    let mut peers = json_lines(&exported).split_off(83);
+    assert_eq!(
+        peers.remove(0)["traffic"],
+        json!({"bytes_out": 5, "bytes_in": 70})
+    );
     assert_eq!(
         Value::from_iter(peers.iter().map(|it| it["dst_endpoint"].clone())),
         json!([
@@ -76,6 +80,11 @@ fn ecs_has_each_event_under_the_schemas_names() {
     let (world, events) = world_with_variety();
     let documents = json_lines(&export(&world, "ecs"));
     assert_eq!(documents.len(), events.len());
+    let end = ["/event/type/1", "/source/bytes", "/destination/bytes"];
+    assert_eq!(
+        json!(end.map(|it| documents[83].pointer(it))),
+        json!(["end", 5, 70])
+    );
     for (ecs, event) in documents.iter().zip(&events) {
         assert_eq!(ecs["event"]["id"], id_of(event));
         let path = match event["op"].as_str().unwrap() {
@@ -184,7 +193,7 @@ fn a_bundle_exports_as_its_ledger_does_and_no_evidence_is_overwritten() {
         &world
             .aixgate(&[&from_bundle[..], &["out"]].concat())
             .exits(0),
-        "88 events",
+        "89 events",
     );
     assert_eq!(world.read("out"), export(&world, "jsonl"));
     assert_eq!(

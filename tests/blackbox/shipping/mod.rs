@@ -100,6 +100,11 @@ fn variety(world: &World) -> SessionId {
             ..Event::new(7, Op::Write, Decision::Allow, b"/work/new")
         });
     }
+    events.push(Event {
+        target: b"example.com:443",
+        detail: "sent=5 received=70 address=192.0.2.1",
+        ..Event::new(7, Op::Connect, Decision::Allow, b"")
+    });
     for target in [
         "192.0.2.1:443",
         "[2001:db8::1]:22",
