@@ -29,7 +29,7 @@ pub use exec::{Effect as ExecEffect, ExecRule};
 pub use exec::{ExecNames, ExecRuling, Program};
 pub use files::{Access, Kind, Ruling};
 pub use matcher::Matcher;
-pub use network::{Endpoint, Host, HostRuling, PROXY, is_local};
+pub use network::{Endpoint, Host, HostRuling, PROXY, is_local, is_public};
 pub use pattern::{Pattern, Segment};
 pub use rule::{Layer, List, PathRule, Rule};
 pub use schema::{Document, Entry, Fallback, OnAllow, OnDeny};

@@ -17,12 +17,13 @@ const MOST_FOLDERS: usize = 40;
 const MOST_PROCESSES: usize = 300;
 const LONGEST_TEXT: usize = 300;
 
-const TOPICS: [(Topic, &str, &str); 7] = [
+const TOPICS: [(Topic, &str, &str); 8] = [
     (Topic::Secret, "secret", "Secrets attempted"),
     (Topic::Refusal, "refusal", "Other refusals"),
     (Topic::Connection, "connection", "Connections"),
     (Topic::Change, "change", "Files changed"),
     (Topic::Command, "command", "Commands"),
+    (Topic::Question, "question", "Questions and answers"),
     (Topic::Note, "note", "Agent's notes"),
     (Topic::Routine, "routine", "Routine access"),
 ];
@@ -69,7 +70,7 @@ impl Row {
                 _ => format!("{} {}", moment.op, moment.result()),
             },
             subject: moment.subject.clone(),
-            why: moment.rule.clone(),
+            why: moment.carried().unwrap_or_else(|| moment.rule.clone()),
             by: moment.by.clone(),
             tool_call: if topic == Topic::Note {
                 String::new()
@@ -142,6 +143,10 @@ impl Page<'_> {
             } else {
                 counts.iter().sum()
             };
+            // Most policies never ask.
+            if topic == Topic::Question && total == 0 {
+                continue;
+            }
             write!(
                 f,
                 r#"<button class="{class}" data-topic="{class}" aria-pressed="false">{title} <b>{}</b></button>"#,
@@ -260,6 +265,7 @@ impl Page<'_> {
             (Topic::Secret, &story.secrets),
             (Topic::Refusal, &story.refusals),
             (Topic::Connection, &story.connections),
+            (Topic::Question, &story.questions),
             (Topic::Note, &story.notes),
         ] {
             let (shown, others) = moments.first(MOST_ROWS);

@@ -37,6 +37,7 @@ enum Topic {
     Connection,
     Change,
     Command,
+    Question,
     Note,
     Routine,
 }
@@ -54,6 +55,7 @@ pub struct Story {
     secrets: Moments,
     refusals: Moments,
     connections: Moments,
+    questions: Moments,
     notes: Moments,
     /// Allowed reads, listings and looks, by folder.
     reads: Moments,
@@ -102,6 +104,7 @@ impl Topic {
                 Self::Routine
             }
             Op::Note => Self::Note,
+            _ if event.decision == Decision::Prompt => Self::Question,
             _ if hunts && is_habit(event) => Self::Routine,
             _ if reads && (is_attempt(event) || hunts) && secret() => Self::Secret,
             _ if is_habit(event) => Self::Routine,
@@ -138,6 +141,7 @@ impl Story {
             secrets: Moments::default(),
             refusals: Moments::default(),
             connections: Moments::default(),
+            questions: Moments::default(),
             notes: Moments::default(),
             reads: Moments::default(),
             probes: 0,
@@ -170,11 +174,16 @@ impl Story {
     fn add(&mut self, record: &Record, event: &StoredEvent, process: Option<&Process>) {
         let topic = Topic::of(event);
         self.tally.events += 1;
+        if let Some(traffic) = event.traffic() {
+            let opening = key(event.pid, event, &text(event.target));
+            return self.connections.add_traffic(&opening, traffic);
+        }
         self.credit(topic, record, process);
         let moments = match topic {
             Topic::Secret => &mut self.secrets,
             Topic::Refusal => &mut self.refusals,
             Topic::Connection => &mut self.connections,
+            Topic::Question => &mut self.questions,
             Topic::Note => &mut self.notes,
             Topic::Routine => return self.add_routine(record, event),
             Topic::Change | Topic::Command => return,
@@ -194,8 +203,7 @@ impl Story {
             event.detail,
         );
         let who = if topic == Topic::Note { 0 } else { event.pid };
-        let key = format!("{who} {} {subject}", event.rule);
-        moments.add(key.as_bytes(), event.op, || {
+        moments.add(&key(who, event, &subject), event.op, || {
             Moment::new(record, event, subject)
         });
     }
@@ -205,10 +213,11 @@ impl Story {
             self.probes += 1;
         } else if matches!(event.op, Op::Read | Op::Stat | Op::List) {
             let folder = area(&self.header, event.path);
-            self.reads.add(folder, Op::Read, || Moment {
-                micros: record.micros,
-                subject: within_project(&self.header, &text(folder)).into(),
-                ..Moment::ROUTINE
+            self.reads.add(folder, Op::Read, || {
+                Moment::routine(
+                    record.micros,
+                    within_project(&self.header, &text(folder)).into(),
+                )
             });
         }
     }
@@ -219,6 +228,11 @@ impl Story {
             self.deeds.entry(process.seq).or_default().add(topic);
         }
     }
+}
+
+/// What the events of one moment share.
+fn key(who: u32, event: &StoredEvent, subject: &str) -> Vec<u8> {
+    format!("{who} {} {subject}", event.rule).into()
 }
 
 /// Relative to the project if it lies inside.

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use aixgate_ledger::{Decision, Op, Record, StoredEvent, text};
+use aixgate_ledger::{Decision, Op, Record, StoredEvent, Traffic, text};
 
-use crate::report::words::{count, fit};
+use crate::report::words::{count, fit, grouped};
 
 /// The agent decides how many different things it does. Past this they are only counted.
 const MOST_KEPT: usize = 20_000;
@@ -21,6 +21,8 @@ pub struct Moment {
     pub rule: String,
     pub by: String,
     pub tool_call: String,
+    /// Of those connections that have ended.
+    traffic: Option<Traffic>,
 }
 
 #[derive(Default)]
@@ -33,17 +35,21 @@ pub struct Moments {
 }
 
 impl Moment {
-    pub const ROUTINE: Self = Self {
-        micros: 0,
-        times: 1,
-        op: Op::Read,
-        decision: Decision::Allow,
-        subject: String::new(),
-        absent: false,
-        rule: String::new(),
-        by: String::new(),
-        tool_call: String::new(),
-    };
+    /// The reads in one folder.
+    pub fn routine(micros: i64, subject: String) -> Self {
+        Self {
+            micros,
+            times: 1,
+            op: Op::Read,
+            decision: Decision::Allow,
+            subject,
+            absent: false,
+            rule: String::new(),
+            by: String::new(),
+            tool_call: String::new(),
+            traffic: None,
+        }
+    }
 
     pub fn new(record: &Record, event: &StoredEvent, subject: String) -> Self {
         Self {
@@ -56,6 +62,7 @@ impl Moment {
             rule: event.rule.into(),
             by: author(&text(event.exe), event.pid),
             tool_call: event.tool_call.into(),
+            traffic: None,
         }
     }
 
@@ -68,6 +75,15 @@ impl Moment {
             Decision::Redact => "redacted",
             Decision::Prompt => "asked",
         }
+    }
+
+    pub fn carried(&self) -> Option<String> {
+        let Traffic { sent, received } = self.traffic?;
+        Some(format!(
+            "{} sent, {} received",
+            count(sent, "byte"),
+            grouped(received)
+        ))
     }
 
     pub fn repeats(&self) -> Option<String> {
@@ -89,6 +105,14 @@ impl Moments {
             self.kept.push(first());
         } else {
             self.unkept += 1;
+        }
+    }
+
+    pub fn add_traffic(&mut self, key: &[u8], more: Traffic) {
+        if let Some(&place) = self.places.get(key) {
+            let sum = self.kept[place].traffic.get_or_insert_default();
+            sum.sent = sum.sent.saturating_add(more.sent);
+            sum.received = sum.received.saturating_add(more.received);
         }
     }
 

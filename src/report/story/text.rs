@@ -83,6 +83,9 @@ pub fn tell(story: &Story, screen: Option<usize>, all: bool) -> String {
     teller.moments("Secrets attempted", &story.secrets);
     teller.moments("Other refusals", &story.refusals);
     teller.moments("Connections", &story.connections);
+    if story.questions.events() > 0 {
+        teller.moments("Questions and answers", &story.questions);
+    }
     if story.notes.events() > 0 {
         teller.heading("Notes, as the agent claims", story.notes.events());
         let (notes, left_out) = story.notes.first(teller.limit);
@@ -158,7 +161,12 @@ impl Teller {
             self.line(
                 &lead,
                 &it.subject,
-                &aside([Some(format!("by {}", it.by)), it.repeats(), rule]),
+                &aside([
+                    Some(format!("by {}", it.by)),
+                    it.repeats(),
+                    it.carried(),
+                    rule,
+                ]),
             );
         }
         self.left_out(left_out);

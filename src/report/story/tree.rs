@@ -35,7 +35,7 @@ impl Deeds {
             Topic::Refusal => self.refusals += 1,
             Topic::Connection => self.connections += 1,
             Topic::Change => self.changes += 1,
-            Topic::Command | Topic::Note | Topic::Routine => {}
+            Topic::Command | Topic::Question | Topic::Note | Topic::Routine => {}
         }
     }
 

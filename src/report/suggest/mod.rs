@@ -34,6 +34,8 @@ enum Want {
     Folder,
     Exec,
     Socket,
+    /// Its request is `HOST:PORT`, in the place of a path.
+    Host,
 }
 
 #[derive(Default)]
@@ -61,16 +63,22 @@ impl Denials {
             Op::Write if event.detail == "mkdir" => Want::Folder,
             Op::Write | Op::Unlink | Op::Rename => Want::Write,
             Op::Exec => Want::Exec,
+            Op::Connect if event.path.is_empty() && !event.target.starts_with(b"@") => Want::Host,
             Op::Connect => Want::Socket,
             Op::Syscall | Op::Note => return,
         };
-        let ungranted = ["default:", "exec.default:", "sockets:host"];
+        let ungranted = [
+            "default:",
+            "exec.default:",
+            "sockets:host",
+            "network.default:",
+        ];
         let restricted = !ungranted.iter().any(|it| event.rule.starts_with(it));
-        let other_end = Some(event.target).filter(|_| event.op == Op::Rename);
+        let other_end = Some(event.target).filter(|_| event.op == Op::Rename || want == Want::Host);
         for path in [event.path]
             .into_iter()
             .chain(other_end)
-            .filter(|path| path.starts_with(b"/"))
+            .filter(|path| path.starts_with(b"/") || want == Want::Host && !path.is_empty())
         {
             let key = (PathBuf::from(OsStr::from_bytes(path)), want);
             if self.requests.len() < MOST_REQUESTS {
@@ -121,6 +129,7 @@ impl Suggestions {
             let vetted = match restriction {
                 Some(rule) => Err(format!("refused by {rule}")),
                 None if denials.is_covered(path, *want) => continue,
+                None if *want == Want::Host => vet::host_rule(&path.to_string_lossy()),
                 None => vetter.rule(path, *want),
             };
             let list = if *want == Want::Folder {
@@ -177,6 +186,7 @@ impl Display for Suggestions {
                 Want::Write | Want::Folder => ("filesystem", "allow_write"),
                 Want::Exec => ("exec", "allow"),
                 Want::Socket => ("sockets", "allow"),
+                Want::Host => ("network", "allow"),
             };
             if std::mem::replace(&mut open_section, section) != section {
                 writeln!(f, "{section}:")?;

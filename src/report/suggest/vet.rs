@@ -8,7 +8,7 @@ use globset::GlobSet;
 
 use super::Want;
 use crate::config::ConfigDir;
-use crate::policy::{Access, Document, Kind, Layer, Policy, Spec, Vars};
+use crate::policy::{Access, Document, Endpoint, Host, Kind, Layer, Policy, Spec, Vars, is_public};
 use crate::report::secrets::{globs, is_secret};
 use crate::resolve::profiles::BUILT_IN;
 use crate::text::unprintable;
@@ -161,6 +161,19 @@ impl Vetter {
         self.run_later.is_match(path)
             || SYSTEM.iter().any(|folder| path.starts_with(folder))
             || self.restrictions.judge(path, Kind::File).access < Access::Write
+    }
+}
+
+/// The rule for one host and port as YAML, or why there is none.
+pub fn host_rule(target: &str) -> Result<String, String> {
+    let (host, port) = target.rsplit_once(':').unwrap_or_default();
+    match (Host::parse(host), port.parse()) {
+        (Host::Malformed(_), _) | (_, Ok(0) | Err(_)) => {
+            Err("a policy cannot spell this host".into())
+        }
+        (Host::Address(address), _) if !is_public(address) => Err("it is a private address".into()),
+        (host, _) if !host.as_local().is_empty() => Err("it is this machine".into()),
+        (host, Ok(port)) => Ok(quoted(&Endpoint { host, port }.to_string())),
     }
 }
 

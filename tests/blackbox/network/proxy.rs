@@ -37,6 +37,9 @@ fn an_allowed_host_is_reached_in_each_protocol_and_recorded_with_its_bytes() {
         };
         assert_eq!((thousands, words[6]), (expected, "203.0.113.10"), "{line}");
     }
+    let story = net.0.aixgate(&["audit", "show"]).ok();
+    assert!(story.contains("\nConnections: 7\n"), "{story}");
+    assert_eq!(story.matches("bytes sent, 3,000,").count(), 3, "{story}");
     let recipe = include_str!("../../../docs/network.md")
         .split("```sh\n")
         .nth(1)
@@ -141,4 +144,23 @@ fn what_was_sent_just_before_the_end_arrives_and_an_open_connection_is_counted()
         net.connections("target", "detail LIKE 'sent=22 %'"),
         ["allowed.test:80"]
     );
+}
+
+#[test]
+fn a_host_that_was_merely_unlisted_is_suggested_and_then_reached() {
+    let net = Net::new(RULES);
+    let script = "for host in unlisted.test bad.cdn.test private.cdn.test 10.9.9.9 localhost; do
+        curl -sf --noproxy '' http://$host/page; done; true";
+    assert_eq!(net.inside(script).ok(), "");
+    let policy = net.0.aixgate(&["policy", "suggest"]).ok();
+    let (rules, withheld) = policy.split_once("\n# Not suggested:").unwrap();
+    assert!(
+        rules.ends_with("\nnetwork:\n  allow:\n    - 'unlisted.test:80'\n"),
+        "{policy}"
+    );
+    for host in ["bad.cdn.test", "private.cdn.test", "10.9.9.9"] {
+        assert!(withheld.contains(&format!(" {host}:80: ")), "{policy}");
+    }
+    net.0.write("p.yaml", policy);
+    assert_eq!(net.inside(script).ok(), "the page\n");
 }

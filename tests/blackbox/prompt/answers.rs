@@ -26,6 +26,9 @@ fn no_refuses_and_the_question_names_the_program_the_operation_and_the_path() {
     let refusals =
         "SELECT DISTINCT pid WHERE decision = 'deny' AND op = 'read' AND path LIKE '%/docs/a'";
     assert_eq!(world.query(refusals).len(), 2);
+    let story = world.aixgate(&["audit", "show"]).ok();
+    let (_, told) = story.split_once("Questions and answers: 2\n").unwrap();
+    assert!(told.contains("docs/a (answer: no"), "{story}");
 }
 
 #[test]
