@@ -226,7 +226,7 @@ impl Reader {
                 .cannot("write", name)
         };
         for link in &self.chain.links {
-            frame(ENTRY, &link.signed)?;
+            frame(ENTRY, self.chain.signed(link))?;
         }
         frame(TIP, &self.chain.tip)?;
         for info in sessions {

@@ -1,6 +1,7 @@
 //! The host chain as far as it holds, and what it says about each session.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
@@ -12,6 +13,8 @@ use crate::{Error, Finding, Hash, PublicKey, Result, SessionId};
 #[derive(Default)]
 pub struct HostChain {
     pub links: Vec<Link>,
+    /// The links' bytes, end to end.
+    signed: Vec<u8>,
     pub sessions: Vec<Listed>,
     /// The signed statement that the last link is the last.
     pub tip: Vec<u8>,
@@ -23,11 +26,11 @@ pub struct HostChain {
     trusted: Option<PublicKey>,
 }
 
+/// Every reader holds them all, so the rest of an entry is decoded again for the few who want it.
 pub struct Link {
-    pub signed: Vec<u8>,
+    bytes: Range<usize>,
     pub hash: Hash,
-    pub entry: Entry,
-    signer: PublicKey,
+    pub next_key: PublicKey,
     genuine: OnceLock<bool>,
 }
 
@@ -63,14 +66,6 @@ impl Listed {
     }
 }
 
-impl Link {
-    fn is_genuine(&self) -> bool {
-        *self
-            .genuine
-            .get_or_init(|| Entry::is_signed_by(&self.signed, &self.signer))
-    }
-}
-
 pub fn later_format(version: u64) -> Error {
     Error::Invalid(format!(
         "the ledger has format version {version}, and this release knows only {VERSION}; upgrade aixgate"
@@ -89,7 +84,7 @@ impl HostChain {
 
     /// The first key, and the key that signs anchors.
     pub fn keys(&self) -> Option<(PublicKey, PublicKey)> {
-        match self.links.first()?.entry.fact {
+        match self.entries().next()?.fact {
             Fact::Created {
                 first_key,
                 note_key,
@@ -99,13 +94,27 @@ impl HostChain {
         }
     }
 
+    pub fn signed(&self, link: &Link) -> &[u8] {
+        &self.signed[link.bytes.clone()]
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        (self.links.iter()).filter_map(|link| Entry::decode(self.signed(link)))
+    }
+
     pub fn listed(&self, id: SessionId) -> Option<&Listed> {
         self.places.get(&id).map(|&place| &self.sessions[place])
     }
 
     /// The first entry from `index` on that its rightful key did not sign.
     pub fn first_forged(&self, index: usize) -> Option<usize> {
-        (index..self.links.len()).find(|&index| !self.links[index].is_genuine())
+        // The first entry is checked as it is read.
+        (index.max(1)..self.links.len()).find(|&index| {
+            let (link, signer) = (&self.links[index], &self.links[index - 1].next_key);
+            !link
+                .genuine
+                .get_or_init(|| Entry::is_signed_by(self.signed(link), signer))
+        })
     }
 
     /// Adds the entry that is stored under `label`, if it is the rightful next one.
@@ -125,7 +134,7 @@ impl HostChain {
             return Err(broken("is missing or out of place"));
         }
         let (previous, signer) = match (self.links.last(), entry.fact) {
-            (Some(last), _) => (last.hash, last.entry.next_key),
+            (Some(last), _) => (last.hash, last.next_key),
             (None, Fact::Created { first_key, .. })
                 if self.trusted.is_some_and(|key| key != first_key) =>
             {
@@ -140,14 +149,9 @@ impl HostChain {
         if entry.previous != previous {
             return Err(broken("does not follow from the one before"));
         }
-        let link = Link {
-            hash: Hash::of(&signed),
-            signed,
-            entry,
-            signer,
-            genuine: OnceLock::new(),
-        };
-        if (self.strict || index == 0) && !link.is_genuine() {
+        let genuine = OnceLock::new();
+        let is_signed = || Entry::is_signed_by(&signed, &signer);
+        if (self.strict || index == 0) && !genuine.get_or_init(is_signed) {
             return Err(broken("is not signed by the key that was named for it"));
         }
         match entry.fact {
@@ -158,7 +162,13 @@ impl HostChain {
                 .apply(index, &entry)
                 .ok_or_else(|| broken("contradicts an earlier entry"))?,
         }
-        self.links.push(link);
+        self.links.push(Link {
+            bytes: self.signed.len()..self.signed.len() + signed.len(),
+            hash: Hash::of(&signed),
+            next_key: entry.next_key,
+            genuine,
+        });
+        self.signed.extend(signed);
         Ok(())
     }
 
@@ -168,8 +178,8 @@ impl HostChain {
             .links
             .last()
             .ok_or_else(|| Error::tampered("the host chain is empty"))?;
-        if !is_tip(&tip, &last.entry.next_key, last.hash) {
-            let index = last.entry.index;
+        if !is_tip(&tip, &last.next_key, last.hash) {
+            let index = self.links.len() - 1;
             return Err(Error::tampered(format!(
                 "the host chain was cut: entry {index} is not its signed end"
             )));

@@ -45,7 +45,7 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
             checked => checked?,
         }
     }
-    let is_held = |link: &Link| options.held_keys.contains(&link.entry.next_key);
+    let is_held = |link: &Link| options.held_keys.contains(&link.next_key);
     if !options.held_keys.is_empty()
         && reader.finding().is_none()
         && !reader.chain.links.iter().any(is_held)
@@ -149,21 +149,17 @@ fn state_limits(chain: &HostChain, options: &VerifyOptions, report: &mut Report)
             report.omitted.len()
         ));
     }
-    if let Some(index) = chain
-        .links
-        .windows(2)
-        .position(|pair| pair[1].entry.micros < pair[0].entry.micros)
-    {
-        let [from, to] = [index, index + 1].map(|index| timestamp(chain.links[index].entry.micros));
+    let times: Vec<_> = chain.entries().map(|entry| entry.micros).collect();
+    if let Some(index) = times.windows(2).position(|pair| pair[1] < pair[0]) {
+        let [from, to] = [index, index + 1].map(|index| timestamp(times[index]));
         limits.push(format!(
             "The host's clock went back from {from} to {to}, at host entry {}.",
             index + 1
         ));
     }
     if chain
-        .links
-        .iter()
-        .any(|link| matches!(link.entry.fact, Fact::Unknown))
+        .entries()
+        .any(|entry| matches!(entry.fact, Fact::Unknown))
     {
         limits.push("Some host entries are from a later release. They are genuine, but were not understood.".into());
     }
