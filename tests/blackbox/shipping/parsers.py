@@ -26,7 +26,11 @@ def ocsf():
         validator.validate(event)
         assert not validator.is_valid(event | {"invented": 1}), "the schema takes anything"
         assert event["class_name"] == definition["caption"]
-        for number, caption in ("activity_id", "activity_name"), ("action_id", "action"), ("disposition_id", "disposition"):
+        for number, caption in (
+            ("activity_id", "activity_name"),
+            ("action_id", "action"),
+            ("disposition_id", "disposition"),
+        ):
             if event.get(number, 99) != 99:
                 assert event[caption] == definition["attributes"][number]["enum"][str(event[number])]["caption"]
         yield event
