@@ -15,7 +15,7 @@ mod value;
 pub use pattern::path_glob;
 pub use selection::{Ledgers, Selection};
 #[cfg(feature = "sql")]
-pub use sql::{Answer, Batch, SqlError, Step};
+pub use sql::{Answer, Batch, Engine, SqlError, Step};
 pub use table::{
     Authors, ChangeRow, Columns, EventRow, Events, Opened, Process, Processes, Row, SessionRow,
     Table,

@@ -16,6 +16,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use datafusion::arrow::record_batch::RecordBatch;
+use datafusion::prelude::SessionContext;
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 
@@ -26,6 +27,15 @@ use scan::Progress;
 
 /// Planning recurses over the query. Only the pages that are touched take memory.
 const STACK: usize = 256 << 20;
+
+/// DataFusion, setting itself up in the background. A long history takes as long to open.
+pub struct Engine(JoinHandle<Result<SessionContext, SqlError>>);
+
+impl Engine {
+    pub fn start() -> Result<Self, SqlError> {
+        Ok(Self(thread::Builder::new().spawn(plan::context)?))
+    }
+}
 
 /// A query that runs in the background, a few batches ahead of its reader.
 pub struct Answer {
@@ -66,7 +76,7 @@ impl Batch {
 }
 
 impl Answer {
-    pub fn start(sql: &str, selection: Arc<Selection>) -> Result<Self, SqlError> {
+    pub fn start(engine: Engine, sql: &str, selection: Arc<Selection>) -> Result<Self, SqlError> {
         let (sender, steps) = sync_channel(2);
         let progress = Arc::new(Progress::default());
         let (sql, shared) = (sql.to_owned(), progress.clone());
@@ -74,7 +84,7 @@ impl Answer {
             .thread_stack_size(STACK)
             .build()?;
         let (work, abort) = abortable(async move {
-            let end = run(&sql, selection, shared, &sender).await;
+            let end = run(engine, &sql, selection, shared, &sender).await;
             let _ = sender.send(end.map(|()| Step::Done));
         });
         let thread = thread::Builder::new().stack_size(STACK).spawn(move || {
@@ -97,20 +107,24 @@ impl Answer {
         match self.steps.recv_timeout(patience) {
             Ok(step) => step,
             Err(RecvTimeoutError::Timeout) => Ok(Step::Working),
-            Err(RecvTimeoutError::Disconnected) => {
-                Err(SqlError::new("the SQL engine failed on this query"))
-            }
+            Err(RecvTimeoutError::Disconnected) => Err(engine_failed()),
         }
     }
 }
 
+fn engine_failed() -> SqlError {
+    SqlError::new("the SQL engine failed on this query")
+}
+
 async fn run(
+    engine: Engine,
     sql: &str,
     selection: Arc<Selection>,
     progress: Arc<Progress>,
     sender: &SyncSender<Result<Step, SqlError>>,
 ) -> Result<(), SqlError> {
-    let frame = plan::plan(sql, selection, progress).await?;
+    let context = engine.0.join().map_err(|_| engine_failed())??;
+    let frame = plan::plan(context, sql, selection, progress).await?;
     let names = plan::column_names(frame.schema());
     let mut batches = frame.execute_stream().await?;
     let mut step = Step::Columns(names);

@@ -15,12 +15,12 @@ use super::{SqlError, glob, limits, shorthand};
 use crate::{Selection, Table};
 
 pub async fn plan(
+    context: SessionContext,
     sql: &str,
     selection: Arc<Selection>,
     progress: Arc<Progress>,
 ) -> Result<DataFrame, SqlError> {
     limits::check_text(sql)?;
-    let context = context()?;
     for table in Table::ALL {
         let provider = Provider::new(table, selection.clone(), progress.clone());
         context.register_table(table.name(), Arc::new(provider))?;
@@ -56,7 +56,7 @@ pub async fn plan(
     Ok(DataFrame::new(state, plan))
 }
 
-fn context() -> Result<SessionContext, SqlError> {
+pub fn context() -> Result<SessionContext, SqlError> {
     // A scan decodes and filters on every core by itself. One partition above it keeps the rows
     // in the ledger's order.
     let config = SessionConfig::new()

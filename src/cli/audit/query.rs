@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stdout};
 use std::sync::Arc;
 
-use aixgate_query::{Answer, Step};
+use aixgate_query::{Answer, Engine, Step};
 use anyhow::Result;
 use clap::Args;
 
@@ -35,8 +35,10 @@ pub struct Query {
 
 impl Query {
     pub fn run(self) -> Result<()> {
+        let engine = Engine::start()?;
         let selection = Arc::new(self.filters.select()?);
-        let answer = Answer::start(self.sql.as_deref().unwrap_or_default(), selection.clone())?;
+        let sql = self.sql.as_deref().unwrap_or_default();
+        let answer = Answer::start(engine, sql, selection.clone())?;
         let shares_screen = stdout().is_terminal();
         let mut meter = Meter::start();
         let mut out: Option<Box<dyn Rows>> = None;
