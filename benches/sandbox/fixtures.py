@@ -37,7 +37,9 @@ def workshop(top: Path, source: Path) -> Path:
     shell(top, "tar -cf files.tar unpacked; rm -r unpacked")
     headers = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "math", "pthread"))
     for number in range(20):
-        body = "".join(f"double f{number}_{n}(double x) {{ return sin(x * {n}) + strlen(getenv(\"A\")); }}\n" for n in range(60))
+        body = "".join(
+            f'double f{number}_{n}(double x) {{ return sin(x * {n}) + strlen(getenv("A")); }}\n' for n in range(60)
+        )
         (top / f"unit{number}.c").write_text(headers + body + ("int main(void) {}\n" if number == 0 else ""))
     if source.exists():
         shell(top, f"cp -r '{source}' crate")

@@ -73,7 +73,9 @@ def long_jobs(rounds: int) -> None:
 
 
 def many_rules(rounds: int) -> None:
-    compare({"aixgate": runners.aixgate(), "with 1,000 more rules": runners.with_many_rules(1000)}, daily_work(), rounds)
+    compare(
+        {"aixgate": runners.aixgate(), "with 1,000 more rules": runners.with_many_rules(1000)}, daily_work(), rounds
+    )
 
 
 def download(rounds: int) -> None:
@@ -98,7 +100,11 @@ def growth(rounds: int) -> None:
         return ["env", f"--chdir={repository(files)}", *runners.aixgate()]
 
     def walk(runner: Runner) -> Figures:
-        return [row for command in ("git status", "rg -c value_12345") for row in whole(command, WORK, command.split())(runner)]
+        return [
+            row
+            for command in ("git status", "rg -c value_12345")
+            for row in whole(command, WORK, command.split())(runner)
+        ]
 
     compare({"20,000 files": among(20_000), "200,000 files": among(200_000)}, [walk], min(rounds, 3))
 
@@ -120,10 +126,10 @@ def growth(rounds: int) -> None:
 def footprint(_rounds: int) -> None:
     """The supervisor's own, read from /proc once the command has done its work and waits."""
     million = WORK / "million"
-    for folder in range(10_000):
-        (million / str(folder)).mkdir(parents=True)
+    for part in range(10_000):
+        (million / str(part)).mkdir(parents=True)
         for file in range(100):
-            os.mknod(million / str(folder) / f"file{file}.txt")
+            os.mknod(million / str(part) / f"file{file}.txt")
     print("\n| The supervisor | Peak memory, MB | CPU in 5 idle seconds, ms |\n|---|---|---|")
     for row, folder, work in [
         ("after git status and rg", repository(), "git status; rg -c value_12345"),

@@ -19,7 +19,7 @@ def write(path, text, mode="w"):
 
 
 def sh(script):
-    done = subprocess.run(["bash", "-c", script], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(["bash", "-c", script], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     return (done.stdout + done.stderr).strip()
 
 
