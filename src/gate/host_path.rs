@@ -35,14 +35,16 @@ impl HostPath {
     }
 
     pub fn child(&self, name: &OsStr) -> Self {
-        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + name.len() + 1);
-        path.push(&self.path);
-        let mut child = Self {
-            path,
-            folds: self.folds,
-        };
-        child.push(name);
-        child
+        self.descendant([name].into_iter())
+    }
+
+    pub fn descendant<'a>(&self, names: impl Iterator<Item = &'a OsStr> + Clone) -> Self {
+        let added: usize = names.clone().map(|name| name.len() + 1).sum();
+        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + added);
+        path.as_mut_os_string().push(&self.path);
+        let mut descendant = Self { path, ..*self };
+        names.for_each(|name| descendant.push(name));
+        descendant
     }
 
     /// Notes that a folder on the way ignores letter case.

@@ -3,17 +3,23 @@
 //! The patterns share a tree with an edge for each segment, so the cost follows the path's depth
 //! and hardly the number of patterns.
 
-use std::collections::HashMap;
+mod wild;
+
+use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use globset::{Candidate, GlobSet};
+use foldhash::HashMap;
 
+use self::wild::Wild;
 use super::pattern::{Pattern, Segment};
 
 /// Each pattern carries a mark `T`, which a match gives back.
 #[derive(Debug)]
 pub struct Matcher<T> {
+    /// No other matcher has the same.
+    id: u64,
     nodes: Vec<Node<T>>,
 }
 
@@ -22,8 +28,7 @@ struct Node<T> {
     literal: HashMap<OsString, usize>,
     /// The edge for a lone `*`, which needs no glob.
     any_name: Option<usize>,
-    wild: GlobSet,
-    wild_edges: Vec<usize>,
+    wild: Wild,
     any_depth: Option<usize>,
     /// Reached by `**`, so it stays in play for every later component.
     repeats: bool,
@@ -31,6 +36,18 @@ struct Node<T> {
     ends_with_all_below: Vec<T>,
     continues: Vec<T>,
 }
+
+/// The way that a thread's last path took. The next one mostly starts alike, and goes on from where they part.
+#[derive(Default)]
+struct Trail {
+    matcher: u64,
+    path: Vec<u8>,
+    /// For the root and each name: where it ends in `path`, and where its nodes start in `live`.
+    steps: Vec<(usize, usize)>,
+    live: Vec<usize>,
+}
+
+thread_local!(static TRAIL: RefCell<Trail> = RefCell::default());
 
 /// What a path met.
 pub struct Found<'m, T> {
@@ -46,8 +63,8 @@ impl<T: Copy> Matcher<T> {
         patterns: impl IntoIterator<Item = (&'p Pattern, T)>,
     ) -> Result<Self, globset::Error> {
         let mut nodes = vec![Node::new(false)];
-        let mut wild_edges = HashMap::new();
-        let mut globs = HashMap::<usize, Vec<_>>::new();
+        let mut wild_edges = HashMap::default();
+        let mut globs = HashMap::<usize, Vec<_>>::default();
         for (pattern, mark) in patterns {
             let mut at = 0;
             for segment in &pattern.segments {
@@ -65,8 +82,7 @@ impl<T: Copy> Matcher<T> {
                     }
                     Segment::Wild(glob) => {
                         *wild_edges.entry((at, glob.glob())).or_insert_with(|| {
-                            globs.entry(at).or_default().push(glob);
-                            node.wild_edges.push(fresh);
+                            globs.entry(at).or_default().push((glob, fresh));
                             fresh
                         })
                     }
@@ -81,55 +97,82 @@ impl<T: Copy> Matcher<T> {
             }
         }
         for (at, globs) in globs {
-            nodes[at].wild = GlobSet::new(globs)?;
+            nodes[at].wild = Wild::new(globs)?;
         }
-        Ok(Self { nodes })
+        static IDS: AtomicU64 = AtomicU64::new(1);
+        let id = IDS.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { id, nodes })
     }
 
     /// `path` is canonical, or a bare name for patterns from `Pattern::parse_name`.
     pub fn find(&self, path: impl AsRef<OsStr>) -> Found<'_, T> {
-        let (mut live, mut next) = (Vec::with_capacity(8), Vec::with_capacity(8));
-        let (mut marks, mut wild) = (Vec::new(), Vec::new());
-        self.enter(0, &mut live);
-        let names = path.as_ref().as_bytes().split(|byte| *byte == b'/');
-        for name in names.filter(|name| !name.is_empty()) {
-            for &at in &live {
-                let node = &self.nodes[at];
-                marks.extend_from_slice(&node.ends_with_all_below);
-                let literal = node.literal.get(OsStr::from_bytes(name)).copied();
-                for to in [node.repeats.then_some(at), node.any_name, literal]
-                    .into_iter()
-                    .flatten()
-                {
-                    self.enter(to, &mut next);
-                }
-                if !node.wild_edges.is_empty() {
-                    node.wild
-                        .matches_candidate_into(&Candidate::from_bytes(name), &mut wild);
-                    wild.iter()
-                        .for_each(|edge| self.enter(node.wild_edges[*edge], &mut next));
-                }
+        TRAIL.with_borrow_mut(|trail| {
+            self.follow(path.as_ref().as_bytes(), trail);
+            let (above, live) = trail.live.split_at(trail.steps.last().map_or(0, |it| it.1));
+            let mut marks = Vec::with_capacity(8);
+            for &at in above {
+                marks.extend_from_slice(&self.nodes[at].ends_with_all_below);
             }
-            std::mem::swap(&mut live, &mut next);
-            next.clear();
+            let inherited = marks.len();
+            for &at in live {
+                marks.extend_from_slice(&self.nodes[at].ends_with_all_below);
+                marks.extend_from_slice(&self.nodes[at].ends);
+            }
+            Found {
+                nodes: &self.nodes,
+                live: live.to_vec(),
+                marks,
+                inherited,
+            }
+        })
+    }
+
+    /// Makes the trail that of `path`.
+    fn follow(&self, path: &[u8], trail: &mut Trail) {
+        let Trail { steps, live, .. } = trail;
+        if std::mem::replace(&mut trail.matcher, self.id) != self.id {
+            *steps = vec![(0, 0)];
+            live.clear();
+            self.enter(0, live, 0);
         }
-        let inherited = marks.len();
-        for &at in &live {
-            marks.extend_from_slice(&self.nodes[at].ends_with_all_below);
-            marks.extend_from_slice(&self.nodes[at].ends);
+        let shared = path
+            .iter()
+            .zip(&trail.path)
+            .take_while(|(a, b)| a == b)
+            .count();
+        let parts = |(end, _): &mut (usize, usize)| {
+            *end != 0 && (*end > shared || path.get(*end).is_some_and(|byte| *byte != b'/'))
+        };
+        while let Some((_, start)) = steps.pop_if(parts) {
+            live.truncate(start);
         }
-        Found {
-            nodes: &self.nodes,
-            live,
-            marks,
-            inherited,
+        path.clone_into(&mut trail.path);
+
+        let (mut end, mut start) = steps.last().copied().unwrap_or_default();
+        for name in path[end..].split(|byte| *byte == b'/') {
+            end += name.len();
+            if !name.is_empty() {
+                let next = live.len();
+                for index in start..next {
+                    let (at, node) = (live[index], &self.nodes[live[index]]);
+                    let literal = node.literal.get(OsStr::from_bytes(name)).copied();
+                    let mut enter = |to| self.enter(to, live, next);
+                    let plain = [node.repeats.then_some(at), node.any_name, literal];
+                    plain.into_iter().flatten().for_each(&mut enter);
+                    node.wild.each_match(name, enter);
+                }
+                start = next;
+                steps.push((end, start));
+            }
+            end += 1;
         }
     }
 
-    fn enter(&self, at: usize, live: &mut Vec<usize>) {
+    /// Adds a node to those of `live` from `start` on.
+    fn enter(&self, at: usize, live: &mut Vec<usize>, start: usize) {
         // `**` may match no component at all.
         for at in std::iter::once(at).chain(self.nodes[at].any_depth) {
-            if !live.contains(&at) {
+            if !live[start..].contains(&at) {
                 live.push(at);
             }
         }
@@ -167,10 +210,9 @@ impl<T: Copy> Found<'_, T> {
 impl<T> Node<T> {
     fn new(repeats: bool) -> Self {
         Self {
-            literal: HashMap::new(),
+            literal: HashMap::default(),
             any_name: None,
-            wild: GlobSet::empty(),
-            wild_edges: Vec::new(),
+            wild: Wild::default(),
             any_depth: None,
             repeats,
             ends: Vec::new(),

@@ -5,4 +5,5 @@ mod editor;
 mod locks;
 mod model;
 mod operations;
+mod requests;
 mod suites;

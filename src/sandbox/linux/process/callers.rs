@@ -1,9 +1,9 @@
 //! From the thread id on a request to the process that made it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::Thread;

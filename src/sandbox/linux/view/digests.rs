@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 use aixgate_ledger::Content;
 use blake3::Hasher;
@@ -18,6 +18,7 @@ use crate::sandbox::linux::process::by_descriptor;
 const LARGEST_HASHED: u64 = 64 << 20;
 /// A smaller one is read again rather than remembered.
 const SMALLEST_REMEMBERED: u64 = 32 << 10;
+const PIECE: i64 = 64 << 10;
 const MOST_REMEMBERED: usize = 256;
 
 /// Remembers how far the hashing of recent files got, so that a log is not read again at each line.
@@ -53,7 +54,12 @@ impl Digests {
         // Only a file's owner may leave its access time alone.
         let readable = open(libc::O_NOATIME).or_else(|_| open(0))?;
         let mut hasher = Hasher::new();
-        hasher.update_reader(readable.take(stat.st_size as u64))?;
+        let mut piece = vec![0; stat.st_size.min(PIECE) as usize];
+        while hasher.count() < stat.st_size as u64
+            && let count @ 1.. = readable.read_at(&mut piece, hasher.count())?
+        {
+            hasher.update(&piece[..count]);
+        }
         let content = content(&hasher);
         if content.size >= SMALLEST_REMEMBERED {
             let mut known = self.0.lock();

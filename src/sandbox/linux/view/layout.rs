@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use nix::errno::Errno;
@@ -29,8 +30,9 @@ pub struct Child<'a> {
 
 impl Child<'_> {
     pub fn is_in_parent_on_host(&self) -> bool {
-        self.path.file_name() == Some(self.name)
-            && self.path.parent().map(Path::as_os_str) == Some(self.parent.path.as_os_str())
+        let [path, folder] = [&self.path, &self.parent.path].map(|it| it.as_os_str().as_bytes());
+        let rest = path.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder));
+        rest.and_then(<[u8]>::split_first) == Some((&b'/', self.name.as_bytes()))
     }
 
     pub fn slot(&self) -> Slot<'_> {

@@ -3,12 +3,12 @@
 //! A node is a name and not an inode, since rules are on names: two hard links are two nodes. No
 //! node holds a descriptor.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use nix::errno::Errno;
 use nix::sys::inotify::WatchDescriptor;
 use nix::sys::stat::FileStat;
@@ -105,7 +105,7 @@ impl Nodes {
         let mut node = Node::new(ROOT, OsStr::new("").into(), root.identity());
         (node.anchor, node.pin) = (Some(HostPath::root().into()), Pin::Mount);
         Self {
-            nodes: [(ROOT, node)].into(),
+            nodes: HashMap::from_iter([(ROOT, node)]),
             spare_ids: 0,
         }
     }
@@ -148,17 +148,13 @@ impl Nodes {
         for node in self.lineage(id) {
             folds |= node.folder.as_ref().is_some_and(|folder| folder.folds_case);
             if let Some(anchor) = &node.anchor {
-                let mut path = HostPath::clone(anchor);
-                below
-                    .iter()
-                    .rev()
-                    .for_each(|name: &&Arc<OsStr>| path.push(name));
+                let mut path = anchor.descendant(below.into_iter().rev());
                 if folds {
                     path.fold();
                 }
                 return Ok(path);
             }
-            below.push(&node.name);
+            below.push(&*node.name);
         }
         Err(Errno::ESTALE.into())
     }

@@ -1,6 +1,5 @@
 //! Opening and closing files. Each open is decided afresh, and checks the file against its node.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
@@ -10,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aixgate_ledger::Op;
+use foldhash::HashMap;
 use fuser::{FopenFlags, INodeNo};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
@@ -17,13 +17,13 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{FileStat, Mode, fstat};
 use parking_lot::Mutex;
 
-use super::View;
 use super::attributes::harmless;
 use super::changes::Edit;
 use super::host::if_present;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::stat::{Identity, Stat, kind_of};
+use super::{THREADS, View};
 use crate::gate::{Caller, HostPath, Patience, Request};
 use crate::policy::Kind;
 use crate::sandbox::linux::process::by_descriptor;
@@ -67,8 +67,8 @@ pub struct Handles {
     /// The files of the handles whose names the host has taken away. They may have other names now,
     /// and so other nodes, which would not hear of a write through the handle.
     strays: Mutex<HashMap<u64, Identity>>,
-    /// Filling the page cache can wait for a read, so it is left to one thread at a time.
-    filling: Mutex<()>,
+    /// Filling the page cache can wait for a read, so some thread must be left to answer that.
+    filling: [Mutex<()>; *THREADS.start() - 1],
 }
 
 pub struct Opened {
@@ -306,7 +306,7 @@ impl View {
     }
 
     fn fill_page_cache(&self, id: Id, handle: u64, stat: &FileStat) -> Option<()> {
-        let _turn = self.handles.filling.try_lock()?;
+        let _turn = self.handles.filling.iter().find_map(Mutex::try_lock)?;
         let mut content = vec![0; stat.st_size as usize];
         self.handles
             .get(handle)

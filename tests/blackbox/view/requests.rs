@@ -1,0 +1,90 @@
+//! How many requests everyday work makes of the view. Each is a round trip, and those are its cost.
+
+use std::collections::BTreeMap;
+
+use crate::world::World;
+
+const FOLDERS: usize = 20;
+const FILES: usize = 20 * FOLDERS;
+/// What starting a program and finding its settings may take, of each kind.
+const SLACK: usize = 60;
+
+fn repository() -> World {
+    let world = World::new();
+    for number in 0..FILES {
+        world.write(&format!("src/{}/{number}", number % FOLDERS), "text\n");
+    }
+    // git reads a file again at every look if it is as new as the index.
+    let commit = "find src -type f | xargs touch -d yesterday; git init -q; git add .; git commit -qm all; tar -cf .git/src.tar src";
+    world.outside(commit).ok();
+    world
+}
+
+/// Runs the steps in one session. Each has the kinds of request that it may make more than a few of.
+#[track_caller]
+fn expect(steps: &[(&str, &[(&str, usize)])]) {
+    let marked =
+        |(step, _): &(&str, _)| format!("test ! -e next-step-$((++n)); {step} >/dev/null\n");
+    let script = String::from_iter(steps.iter().map(marked));
+    let world = repository();
+    let mut run = world.command(world.binary());
+    run.args(["run", "-q", "--", "bash", "-ec", &script]);
+    let log = crate::world::run(run.env("AIXGATE_LOG", "debug"))
+        .exits(0)
+        .stderr;
+
+    let logs: Vec<_> = log.split("name \"next-step-").skip(1).collect();
+    assert_eq!(logs.len(), steps.len());
+    for ((step, limits), log) in steps.iter().zip(logs) {
+        let mut counts = BTreeMap::new();
+        for request in log.split(") ino 0x").skip(1) {
+            *counts
+                .entry(request.split(' ').nth(1).unwrap())
+                .or_insert(0) += 1;
+        }
+        // Nothing waits for these.
+        counts.retain(|kind, _| !["RELEASE", "FORGET", "BATCHFORGET"].contains(kind));
+        for (kind, count) in &counts {
+            let limit = limits.iter().find(|it| it.0 == *kind).map_or(0, |it| it.1);
+            assert!(*count <= limit + SLACK, "{step}: {kind}: {counts:?}");
+        }
+        let main = limits.first().map_or(0, |it| counts[it.0]);
+        assert!(
+            main >= limits.first().map_or(0, |it| it.1),
+            "{step}: {counts:?}"
+        );
+    }
+}
+
+#[test]
+fn git_status_looks_each_file_up_once_and_then_never() {
+    let first = [("LOOKUP", FILES + FOLDERS), ("READDIRPLUS", 2 * FOLDERS)];
+    expect(&[("git status", &first), ("git status", &[])]);
+}
+
+#[test]
+fn reading_a_small_file_is_one_request() {
+    // ripgrep looks for five kinds of settings in each folder.
+    let first = [
+        ("OPEN", FILES),
+        ("LOOKUP", 5 * FOLDERS),
+        ("READDIRPLUS", 2 * FOLDERS),
+    ];
+    expect(&[("rg -j2 text", &first), ("rg -j2 text", &[("OPEN", FILES)])]);
+}
+
+#[test]
+fn unpacking_a_file_is_five_requests_and_removing_it_one() {
+    let unpack = ["CREATE", "LOOKUP", "WRITE", "SETATTR", "FLUSH"].map(|kind| (kind, FILES));
+    let remove = [("UNLINK", FILES), ("READDIRPLUS", 3 * FOLDERS)];
+    expect(&[
+        ("tar -xf .git/src.tar --one-top-level=copy", &unpack),
+        ("rm -r copy", &remove),
+    ]);
+}
+
+#[test]
+fn starting_a_program_is_one_request() {
+    // The dynamic loader opens its cache.
+    expect(&[("for _ in {1..100}\ndo /bin/true\ndone", &[("OPEN", 100)])]);
+}
