@@ -92,7 +92,7 @@ impl Machine {
         } else {
             return None;
         };
-        let finding = "this is a container, which must be started with these options";
+        let finding = "this is a container; check that it was started with these options";
         Some(Check::warning("container", finding).remedy(remedy))
     }
 

@@ -19,9 +19,13 @@ const MEGABYTE: u64 = 1_000_000;
 /// A session needs about a tenth of this to begin.
 const LEAST_ROOM: u64 = 2 * MEGABYTE;
 const AMPLE_ROOM: u64 = 500 * MEGABYTE;
+const ANOTHER_FOLDER: &str = "# Choose a folder of your own:\nexport AIXGATE_CONFIG_DIR=DIR";
 
 pub fn check(config: &ConfigDir) -> Vec<Check> {
     let folder = config.path();
+    if let Some(check) = misplaced(folder) {
+        return vec![check];
+    }
     let mut checks = vec![keys(folder), permissions(folder), disk(folder)];
     checks.extend(policy(config).unwrap_or_else(|error| vec![Check::error("policy", &error)]));
     checks.extend(own_profiles(config));
@@ -36,6 +40,20 @@ pub fn check(config: &ConfigDir) -> Vec<Check> {
         Err(error) => checks.push(Check::error("settings", &error)),
     }
     checks
+}
+
+/// A mistyped `AIXGATE_CONFIG_DIR` must not get a remedy that takes over /tmp or /etc.
+fn misplaced(folder: &Path) -> Option<Check> {
+    let found = folder.metadata().ok()?;
+    let fault = if !found.is_dir() {
+        "is not a folder"
+    } else if found.uid() != geteuid().as_raw() && !folder.ends_with(".aixgate") {
+        "belongs to another user"
+    } else {
+        return None;
+    };
+    let finding = format!("{} {fault}", folder.display());
+    Some(Check::failed("config", finding).remedy(ANOTHER_FOLDER))
 }
 
 fn keys(folder: &Path) -> Check {
@@ -118,8 +136,7 @@ fn disk(folder: &Path) -> Check {
         Ok(volume) => volume,
         Err(error) => {
             let finding = format!("cannot write in {}: {}", nearest.display(), error.desc());
-            return Check::failed("disk", finding)
-                .remedy("# Choose a folder that you can write:\nexport AIXGATE_CONFIG_DIR=DIR");
+            return Check::failed("disk", finding).remedy(ANOTHER_FOLDER);
         }
     };
     #[allow(clippy::useless_conversion, reason = "the width differs by platform")]

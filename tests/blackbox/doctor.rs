@@ -105,6 +105,18 @@ fn an_open_config_folder_is_mended_by_its_remedy() {
 }
 
 #[test]
+fn no_remedy_takes_over_a_place_that_was_named_by_mistake() {
+    let world = World::new();
+    world.write("file", "");
+    for (place, cause) in [("file", "not a folder"), ("/usr/share", "another user")] {
+        let ran = world.outside(&format!("AIXGATE_CONFIG_DIR={place} aixgate doctor"));
+        assert!(!ran.stdout.contains("chown"), "{ran:?}");
+        let (finding, remedy) = failure(ran, "config");
+        assert!(finding.contains(cause) && remedy.contains("AIXGATE_CONFIG_DIR="));
+    }
+}
+
+#[test]
 fn lost_keys_and_a_lost_ledger_are_mended_by_their_remedy() {
     for (damage, cause) in [
         ("rm keys/host.key", "missing"),
