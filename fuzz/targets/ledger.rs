@@ -4,27 +4,48 @@
 mod evidence;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-libfuzzer_sys::fuzz_target!(|changes: Vec<(u8, u32, u8)>| {
-    let genuine = Path::new(evidence::CONFIG).join("ledger");
-    let sessions = fs::read_dir(genuine.join("sessions")).unwrap();
+/// A database is mostly zeros, so a change goes only to a stretch of this size that has more.
+const STRETCH: usize = 32;
+
+struct Genuine {
+    name: PathBuf,
+    bytes: Vec<u8>,
+    places: Vec<usize>,
+}
+
+static FILES: LazyLock<Vec<Genuine>> = LazyLock::new(|| {
+    let ledger = Path::new(evidence::CONFIG).join("ledger");
+    let sessions = fs::read_dir(ledger.join("sessions")).unwrap();
     let mut files: Vec<_> = sessions.map(|entry| entry.unwrap().path()).collect();
-    files.push(genuine.join("host.redb"));
+    files.push(ledger.join("host.redb"));
     files.sort();
+    let read = |file: &PathBuf| {
+        let bytes = fs::read(file).unwrap();
+        let used = Vec::from_iter(bytes.chunks(STRETCH).map(|it| it.iter().any(|b| *b != 0)));
+        Genuine {
+            name: file.strip_prefix(&ledger).unwrap().into(),
+            places: (0..bytes.len()).filter(|at| used[at / STRETCH]).collect(),
+            bytes,
+        }
+    };
+    files.iter().map(read).collect()
+});
 
+libfuzzer_sys::fuzz_target!(|changes: &[u8]| {
     let forgery = tempfile::tempdir().unwrap();
     fs::create_dir(forgery.path().join("sessions")).unwrap();
-    for (number, file) in files.iter().enumerate() {
-        let mut bytes = fs::read(file).unwrap();
-        for &(which, place, byte) in &changes {
-            if usize::from(which) % files.len() == number {
-                let place = place as usize % bytes.len();
-                bytes[place] = byte;
+    for (number, file) in FILES.iter().enumerate() {
+        let mut bytes = file.bytes.clone();
+        for &[which, high, low, byte] in changes.as_chunks().0 {
+            if usize::from(which) % FILES.len() == number {
+                let place = usize::from(u16::from_be_bytes([high, low])) % file.places.len();
+                bytes[file.places[place]] = byte;
             }
         }
-        let name = file.strip_prefix(&genuine).unwrap();
-        fs::write(forgery.path().join(name), bytes).unwrap();
+        fs::write(forgery.path().join(&file.name), bytes).unwrap();
     }
     evidence::check(forgery.path());
 });
