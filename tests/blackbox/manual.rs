@@ -35,6 +35,11 @@ fn blocks(text: &str) -> impl Iterator<Item = (&str, &str)> {
     fenced.filter_map(|block| block.split_once('\n'))
 }
 
+fn links(prose: &str) -> impl Iterator<Item = &str> {
+    let starts = prose.split("](").skip(1);
+    starts.filter_map(|rest| rest.split(')').next())
+}
+
 fn shop() -> World {
     let mut world = World::new();
     world.project = world.path("~/work/shop");
@@ -129,4 +134,46 @@ fn every_other_command_is_one_that_aixgate_takes() {
         }
     }
     assert!(count > 20, "{count}");
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let words = heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    let mut broken = Vec::new();
+    for page in pages() {
+        let prose = String::from_iter(page.text.split("```").step_by(2));
+        for link in links(&prose).filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => page.path.clone(),
+                _ => page.path.with_file_name(file),
+            };
+            let text = fs::read_to_string(&target).unwrap_or_default();
+            let mut headings = text.lines().filter(|line| line.starts_with('#'));
+            if !target.exists() || !heading.is_empty() && !headings.any(|it| anchor(it) == heading)
+            {
+                broken.push(format!("{}: {link}", page.path.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn every_page_is_in_the_sites_contents() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+    let contents = fs::read_to_string(docs.join("SUMMARY.md")).unwrap();
+    let listed = Vec::from_iter(links(&contents).map(|link| docs.join(link).canonicalize().ok()));
+    let mut missing = pages();
+    missing.retain(|page| {
+        !page.path.ends_with("SUMMARY.md") && !listed.contains(&page.path.canonicalize().ok())
+    });
+    let missing = Vec::from_iter(missing.iter().map(|page| &page.path));
+    assert!(missing.is_empty(), "add to docs/SUMMARY.md: {missing:#?}");
 }
