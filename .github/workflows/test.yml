@@ -50,6 +50,8 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --target aarch64-apple-darwin
       - run: scripts/lint
       - run: scripts/check-macos
+      - name: Type-check the fuzz targets
+        run: cp Cargo.lock fuzz && RUSTFLAGS='--cfg fuzzing' cargo check --manifest-path fuzz/Cargo.toml
       - run: cargo install --locked cargo-deny mdbook
       - run: cargo deny check
       - run: scripts/book

@@ -100,7 +100,7 @@ impl Policy {
         self.case(path, kind).ruling()
     }
 
-    #[cfg(test)]
+    #[cfg(any(target_os = "macos", fuzzing, test))]
     pub fn judge_folded(&self, path: &Path, kind: Kind) -> Ruling<'_> {
         self.judge_granting(path, kind, true, None)
     }

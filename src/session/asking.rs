@@ -14,14 +14,14 @@ use crate::sandbox::search_path;
 const NOBODY: &str = "`on_deny: prompt` has no desktop to ask on (that takes notify-send), \
     so the answer is no unless `aixgate approve` runs in another terminal";
 
-/// `None` unless the policy prompts.
+/// `None` unless the policy prompts. Seatbelt cannot wait for an answer, and its backend says so.
 pub fn asker(
     config: &ConfigDir,
     settings: &Settings,
     resolved: &Resolved,
     (id, header): (SessionId, &mut Header),
 ) -> Result<Option<Asker>> {
-    if resolved.policy.audit().on_deny != OnDeny::Prompt {
+    if resolved.policy.audit().on_deny != OnDeny::Prompt || cfg!(target_os = "macos") {
         return Ok(None);
     }
     let asker = Asker::new(
