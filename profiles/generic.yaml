@@ -137,6 +137,8 @@ filesystem:
       except:
         - '**/.env.{example,sample,template,dist,defaults,schema,d.ts}'
         - '**/.env.*.{example,sample,template,dist}'
+        # The names under which editors and patch save a template.
+        - '**/.env{*.example,*.sample,*.template,*.dist,.defaults,.schema,.d.ts}{~,.bak,.orig,.rej,.sw?,.tmp*,.[0-9]*,.o??????}'
         - *packages
     # Nothing grants these. The rules are here for the day that something does.
     - '**/.aws/{credentials,sso/cache,cli/cache}'

@@ -8,6 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use saphyr_parser::{Event, Parser};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -71,7 +72,11 @@ pub fn parse<T: DeserializeOwned + Default>(bytes: &[u8]) -> Result<(T, Lines), 
     })?;
     let text = text.trim_start_matches('\u{feff}');
     let lines = survey(text)?;
-    let value: Option<T> = serde_yaml::from_str(text).map_err(|cause| reword(&cause))?;
+    // A stray `---` makes a further, empty document.
+    let mut value = None;
+    for document in serde_yaml::Deserializer::from_str(text) {
+        value = value.or(Option::<T>::deserialize(document).map_err(|cause| reword(&cause))?);
+    }
     Ok((value.unwrap_or_default(), lines))
 }
 
@@ -114,6 +119,7 @@ struct Survey {
     open: Vec<Open>,
     anchor_sizes: HashMap<usize, usize>,
     size: usize,
+    has_content: bool,
 }
 
 fn survey(text: &str) -> Result<Lines, Error> {
@@ -148,6 +154,9 @@ impl Survey {
                     .ok_or("an alias refers to itself")?;
             }
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                if std::mem::replace(&mut self.has_content, true) && self.open.is_empty() {
+                    return Err("a second document starts here; remove the `---` above it".into());
+                }
                 let place = self.place("", line)?;
                 self.open.push(Open {
                     place,

@@ -1,6 +1,6 @@
 //! Running counts for the lines that end a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,8 @@ pub struct Tally {
     pub changed_elsewhere: Changed,
     /// The first file in the project that git asked after and was told is not there.
     pub hidden_from_git: Option<PathBuf>,
+    /// The files in the working tree that git was not let change. It may have gone on without them.
+    pub left_by_git: BTreeSet<PathBuf>,
     project: Option<PathBuf>,
     scratch: PathBuf,
 }
@@ -34,7 +36,7 @@ pub struct Changed {
     pub overflowed: bool,
 }
 
-/// Attempts on one thing that one rule refused or redacted.
+/// Attempts of one kind on one thing that one rule refused or redacted.
 pub struct Refusal {
     pub decision: Decision,
     pub op: Op,
@@ -112,28 +114,46 @@ impl Tally {
     /// git asks after a name that no listing gave it because its index has that name.
     fn hides_from_git(&self, event: &Event) -> Option<PathBuf> {
         let is_hidden = event.op == Op::Stat && event.rule.starts_with("deny:");
+        self.asked_by_git(event).filter(|_| is_hidden)
+    }
+
+    /// git removes a file's old version, and then makes the new one.
+    fn stops_git(&self, event: &Event) -> Option<PathBuf> {
+        let is_kept = matches!(event.op, Op::Unlink | Op::Write)
+            && (event.rule.starts_with("protect:") || event.rule.starts_with("redact:"));
+        let in_tree = |name: &PathBuf| !name.iter().any(|part| part == ".git");
+        self.asked_by_git(event).filter(|it| is_kept && in_tree(it))
+    }
+
+    /// The name in the project of what git asked for.
+    fn asked_by_git(&self, event: &Event) -> Option<PathBuf> {
         let path = Path::new(OsStr::from_bytes(event.path));
         let name = path.strip_prefix(self.project.as_ref()?).ok()?;
-        (is_hidden && event.exe.ends_with(b"/git")).then(|| name.to_owned())
+        event.exe.ends_with(b"/git").then(|| name.to_owned())
     }
 
     fn add_refusal(&mut self, event: &Event) {
         if self.hidden_from_git.is_none() {
             self.hidden_from_git = self.hides_from_git(event);
         }
+        if self.left_by_git.len() < MOST_REFUSALS {
+            self.left_by_git.extend(self.stops_git(event));
+        }
         let subject = match event.op {
             Op::Exec if !event.argv.is_empty() => event.argv.join(&b' '),
             Op::Syscall => event.detail.into(),
             Op::Connect if event.path.is_empty() => event.target.into(),
-            Op::Rename => [event.path, b" -> ", event.target].concat(),
+            // A hidden file is refused when it is looked up, before its new name is known.
+            Op::Rename if !event.target.is_empty() => [event.path, b" -> ", event.target].concat(),
             _ => event.path.to_vec(),
         };
         let room = self.refusals.len() < MOST_REFUSALS;
-        match self
-            .refusals
-            .iter_mut()
-            .find(|it| it.subject == subject && it.rule == event.rule)
-        {
+        // A look at a thing counts with whatever else was tried on it.
+        let is_alike = |it: &&mut Refusal| {
+            (it.subject == subject && it.rule == event.rule && it.decision == event.decision)
+                && (it.op == event.op || it.op == Op::Stat || event.op == Op::Stat)
+        };
+        match self.refusals.iter_mut().find(is_alike) {
             Some(known) => {
                 known.times += 1;
                 if known.op == Op::Stat {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::matcher::Found;
 use super::pattern::fold;
-use super::{Layer, List, Matcher, PathRule, Pattern, Policy, Rule};
+use super::{Layer, List, Matcher, PathRule, Pattern, Policy, Rule, git_store};
 
 /// A missing path is judged as what is about to be made there, else as a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,7 +38,7 @@ pub struct Ruling<'p> {
 }
 
 /// One pattern of one rule.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Mark {
     pub rule: u32,
     alternative: u16,
@@ -125,16 +125,37 @@ impl Policy {
     }
 
     pub(super) fn case(&self, path: &Path, kind: Kind) -> Case<'_> {
+        let mut case = self.plain_case(path, kind);
+        if let Some(folder) = self.git_folder_of(path) {
+            case.spare_history(&self.plain_case(folder, Kind::Dir));
+        }
+        case
+    }
+
+    pub(super) fn folded_case(&self, path: &Path, kind: Kind) -> Result<Case<'_>, &Rule> {
+        let mut case = self.plain_folded_case(path, kind)?;
+        if let Some(folder) = self.git_folder_of(path) {
+            case.spare_history(&self.plain_folded_case(folder, Kind::Dir)?);
+        }
+        Ok(case)
+    }
+
+    fn git_folder_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        git_store::folder_of(path, self.spec.git_folder.as_deref())
+    }
+
+    fn plain_case(&self, path: &Path, kind: Kind) -> Case<'_> {
         Case {
             policy: self,
             kind,
             exact: self.files.exact.find(path),
             folded: None,
             extra: None,
+            spared: Vec::new(),
         }
     }
 
-    pub(super) fn folded_case(&self, path: &Path, kind: Kind) -> Result<Case<'_>, &Rule> {
+    fn plain_folded_case(&self, path: &Path, kind: Kind) -> Result<Case<'_>, &Rule> {
         let rules = &self.spec.paths;
         let narrows = |rule: &PathRule| {
             !rule.list.grants() || self.spec.default.allows && rule.is_read_only()
@@ -156,7 +177,7 @@ impl Policy {
         let folded = folded.as_ref()?.find(fold(path.as_os_str()));
         Ok(Case {
             folded: Some(folded),
-            ..self.case(path, kind)
+            ..self.plain_case(path, kind)
         })
     }
 }
@@ -168,6 +189,8 @@ pub(super) struct Case<'p> {
     exact: Found<'p, Mark>,
     folded: Option<Found<'p, Mark>>,
     extra: Option<(Access, &'p Rule)>,
+    /// The patterns that match and do not count.
+    spared: Vec<Mark>,
 }
 
 fn both(access: Access, rule: &Rule) -> Ruling<'_> {
@@ -241,7 +264,18 @@ impl<'p> Case<'p> {
     pub(super) fn matching(&self) -> impl Iterator<Item = Hit<'p>> {
         let marks = self.found().flat_map(|found| found.marks.iter().copied());
         self.standing(marks)
-            .filter(|(_, rule)| rule.applies_to(self.kind))
+            .filter(|(mark, rule)| rule.applies_to(self.kind) && !self.spared.contains(mark))
+    }
+
+    /// In git's history, a floating `deny` or `redact` counts only if it covers the git `folder`.
+    fn spare_history(&mut self, folder: &Case) {
+        let strays = |(mark, rule): &Hit| {
+            rule.list >= List::Redact
+                && !mark.anchored
+                && !git_store::is_meant(rule, mark.alternative)
+                && !folder.matching().any(|(outer, _)| outer == *mark)
+        };
+        self.spared = self.matching().filter(strays).map(|hit| hit.0).collect();
     }
 
     /// The last of the user's rules in `list` that covers the path.

@@ -10,6 +10,7 @@ mod direct;
 mod env;
 mod exec;
 mod files;
+mod git_store;
 mod lint;
 mod matcher;
 mod network;
@@ -78,6 +79,15 @@ impl Policy {
             direct: Vec::new(),
             spec,
         })
+    }
+
+    /// With rules that follow from its own verdicts. This comes before `plan_direct`.
+    pub fn adding(mut self, rules: Vec<PathRule>) -> Result<Self, Problem> {
+        if rules.is_empty() {
+            return Ok(self);
+        }
+        self.spec.paths.extend(rules);
+        Self::new(self.spec)
     }
 
     pub fn name(&self) -> &str {

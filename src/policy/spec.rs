@@ -29,6 +29,8 @@ pub struct Spec {
     pub(super) empty_network: Option<String>,
     /// The allowed sockets that exist, by canonical path.
     pub open_sockets: Vec<PathBuf>,
+    /// The project's git folder, if it has another name than `.git`.
+    pub git_folder: Option<PathBuf>,
 }
 
 /// What holds where no rule matches.
@@ -79,6 +81,7 @@ impl Spec {
             network: None,
             empty_network: None,
             open_sockets: Vec::new(),
+            git_folder: None,
         }
     }
 

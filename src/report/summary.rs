@@ -20,7 +20,7 @@ pub fn summary(ended: &Ended) -> String {
         files_changed(tally),
         count(tally.commands, "command"),
     )];
-    lines.extend(names(&tally.changed_in_project));
+    lines.extend(names(tally.changed_in_project.paths()).map(|names| format!("changed: {names}")));
     let shown = tally.refusals.iter().filter(|_| !ended.hides_refusals);
     let mut refusals: Vec<_> = shown.collect();
     // What a rule names comes before what merely nothing allows, and an attempt before a look.
@@ -33,6 +33,12 @@ pub fn summary(ended: &Ended) -> String {
         lines.push(
             "protected files run later, outside the sandbox: make such a change yourself, outside it".into(),
         );
+    }
+    let left = tally.left_by_git.iter().map(|path| path.as_os_str());
+    if let Some(names) = names(left).filter(|_| !ended.hides_refusals) {
+        lines.push(format!(
+            "git could not update {names}: if it switched or merged all the same, check new commits, and run `git restore FILE` outside"
+        ));
     }
     if let Some(name) = tally
         .hidden_from_git
@@ -70,14 +76,10 @@ fn files_changed(tally: &Tally) -> String {
     }
 }
 
-fn names(changed: &Changed) -> Option<String> {
-    let names: Vec<_> = changed.paths().take(MOST_NAMES).map(shortened).collect();
-    let rest = if changed.paths().len() > MOST_NAMES {
-        ", …"
-    } else {
-        ""
-    };
-    (!names.is_empty()).then(|| format!("changed: {}{rest}", names.join(", ")))
+fn names<'a>(mut paths: impl Iterator<Item = &'a OsStr>) -> Option<String> {
+    let names: Vec<_> = paths.by_ref().take(MOST_NAMES).map(shortened).collect();
+    let rest = if paths.next().is_some() { ", …" } else { "" };
+    (!names.is_empty()).then(|| names.join(", ") + rest)
 }
 
 fn shortened(text: &OsStr) -> String {

@@ -10,8 +10,8 @@ use anyhow::Result;
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
 use super::{
-    Launch, POLICY_FILE, Place, Selection, git, git_stubs, neighbours, package, prepare, ssh,
-    symlinked,
+    Launch, POLICY_FILE, Place, Selection, git, git_stubs, git_worktrees, neighbours, package,
+    prepare, ssh, symlinked,
 };
 use crate::config::{Approval, ConfigDir, Leave, Settings};
 use crate::policy::{
@@ -73,9 +73,14 @@ pub fn build(
     }
     // After the aliases: leave to follow a link is none to read what it points to.
     add_approvals(&mut spec, config, vars)?;
+    let git_folder = repository.common.clone();
     let git_settings = launch.and_then(|_| git_stubs::plan(&mut spec, vars, repository));
     spec.point_at_proxy();
     let mut policy = Policy::new(spec)?;
+    if let Some(folder) = git_folder {
+        let rules = git_worktrees::rules(&policy, &folder, &disk);
+        policy = policy.adding(rules)?;
+    }
     for symlinked::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {
             warnings.push(format!(

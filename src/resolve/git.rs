@@ -38,7 +38,7 @@ pub fn add_rules(
     let mut named = paths_named(&users, root, vars);
     grant_with_user_settings(spec, &named, &users, disk, reach);
     let Some(root) = root else {
-        return repository(None, &named, vars);
+        return repository(&[], &named, vars);
     };
     let mut folders = vec![root.join(".git")];
     if let Some(own) = pointer(&root.join(".git"), b"gitdir: ", root, disk) {
@@ -52,6 +52,9 @@ pub fn add_rules(
                 )),
             }
         }
+        if !common.ends_with(".git") && points_back(root, &own, &common, disk) {
+            spec.git_folder = Some(common.clone());
+        }
         protect_as_git_folder(spec, &common);
         folders = vec![common, own];
     }
@@ -61,10 +64,10 @@ pub fn add_rules(
         .collect();
     named.extend(paths_named(&own_files, Some(root), vars));
     protect_with_hooks(spec, &named, root);
-    repository(folders.into_iter().nth(1), &named, vars)
+    repository(&folders, &named, vars)
 }
 
-fn repository(folder: Option<PathBuf>, named: &[Named], vars: &Vars) -> Repository {
+fn repository(folders: &[PathBuf], named: &[Named], vars: &Vars) -> Repository {
     let files = |key: &str, usual: &str| {
         let set = named.iter().filter(|named| named.key == key);
         let mut files: Vec<_> = set.map(|named| named.path.clone()).collect();
@@ -74,14 +77,15 @@ fn repository(folder: Option<PathBuf>, named: &[Named], vars: &Vars) -> Reposito
         files
     };
     Repository {
-        folder,
+        common: folders.first().cloned(),
+        folder: folders.get(1).cloned(),
         ignore: files("core.excludesfile", ".config/git/ignore"),
         attributes: files("core.attributesfile", ".config/git/attributes"),
     }
 }
 
 /// Where a one-line pointer file leads.
-fn pointer(file: &Path, start: &[u8], base: &Path, disk: &Disk) -> Option<PathBuf> {
+pub fn pointer(file: &Path, start: &[u8], base: &Path, disk: &Disk) -> Option<PathBuf> {
     let bytes = crate::yaml::read(file).ok()?;
     let target = bytes.strip_prefix(start)?.trim_ascii_end();
     Some(disk.follow(&base.join(OsStr::from_bytes(target))).end)

@@ -20,10 +20,14 @@ clean = "if test -w %f || test ! -e %f; then cat; else git cat-file blob :0:%f; 
 smudge = cat
 required = true
 "#;
+/// `git stash -u` would fail on the one, and remove the other with no way to put it back.
+const LEFT_IN_PLACE: &str = ".aixgate.yaml\n**/.claude/settings.local.json\n";
 
 /// What git's own files say.
 #[derive(Default)]
 pub struct Repository {
+    /// The git folder that all its worktrees share.
+    pub common: Option<PathBuf>,
     /// The git folder of a linked worktree or a submodule.
     pub folder: Option<PathBuf>,
     /// The user's files that ours take the place of.
@@ -58,6 +62,7 @@ pub fn plan(spec: &mut Spec, vars: &Vars, users: Repository) -> Option<Settings>
     if !attributes.contains("=aixgate") {
         return None;
     }
+    ignore += LEFT_IN_PLACE;
     // Beside the project's cache, where the agent cannot write.
     let cache = vars.project_cache.as_deref()?;
     let hash = blake3::hash(&[cache.as_os_str().as_bytes(), ignore.as_bytes()].concat());

@@ -105,13 +105,8 @@ impl Finder<'_> {
 
     /// The programs that a `#!` line starts.
     fn interpreters(&self, script: &Path) -> Vec<PathBuf> {
-        let mut head = Vec::new();
-        let _ = File::open(script).and_then(|file| file.take(256).read_to_end(&mut head));
-        let line = head
-            .strip_prefix(b"#!")
-            .and_then(|rest| rest.split(|byte| *byte == b'\n').next());
+        let line = shebang(script).unwrap_or_default();
         let mut words = line
-            .unwrap_or_default()
             .split(u8::is_ascii_whitespace)
             .filter(|word| !word.is_empty());
         let mut found: Vec<PathBuf> = words
@@ -220,4 +215,12 @@ fn homebrew_keg(path: &Path) -> Option<PathBuf> {
             .is_some_and(|shelf| shelf.ends_with("Cellar") || shelf.ends_with("Caskroom"))
     };
     path.ancestors().find(is_keg).map(Path::to_owned)
+}
+
+/// What follows `#!` on a script's first line.
+pub fn shebang(script: &Path) -> Option<Vec<u8>> {
+    let mut head = Vec::new();
+    let _ = File::open(script).and_then(|file| file.take(256).read_to_end(&mut head));
+    let mut lines = head.strip_prefix(b"#!")?.split(|byte| *byte == b'\n');
+    lines.next().map(Vec::from)
 }

@@ -20,7 +20,7 @@ use crate::config::{ConfigDir, Settings};
 use crate::gate::{Gate, Tally};
 use crate::policy::{OnDeny, Policy};
 use crate::redact::is_secret_name;
-use crate::resolve::{Launch, Selection, advice, resolve};
+use crate::resolve::{Launch, Selection, advice, resolve, shebang};
 use crate::sandbox::{Exit, Job, Native, Sandbox, search_path};
 use crate::text::printable;
 
@@ -77,7 +77,7 @@ pub fn run(
         .map(|(_, it)| it)
         .chain(shipping::tokens(&settings))
         .collect();
-    let mut job = job(&resolved.policy, program, argv, &scratch)?;
+    let mut job = job(&resolved.policy, program.clone(), argv, &scratch)?;
     shipping::withhold(&settings, &mut job.env);
     let mut header = header::describe(&job, &resolved, &secrets);
     header.warnings.extend(advice(argv, &job.env));
@@ -112,7 +112,10 @@ pub fn run(
     sealed.context("the session was ended, as it could no longer be recorded")?;
 
     let not_run = match exit? {
-        Exit::NotRun(cause) => Some(format!("cannot run {}: {cause}", printable(name))),
+        Exit::NotRun(cause) => {
+            let hint = interpreter_hint(&program, &cause).unwrap_or_default();
+            Some(format!("cannot run {}: {cause}{hint}", printable(name)))
+        }
         Exit::Code(_) | Exit::Signal(_) => None,
     };
     Ok(Ended {
@@ -143,6 +146,17 @@ fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) 
         exec_names: policy.exec_names(),
         exec_is_allow_list: policy.exec_is_allow_list(),
     })
+}
+
+/// The kernel gives one error for a missing script and for its missing interpreter.
+fn interpreter_hint(program: &std::path::Path, cause: &std::io::Error) -> Option<String> {
+    let line = shebang(program).filter(|_| cause.kind() == std::io::ErrorKind::NotFound)?;
+    let named = printable(String::from_utf8_lossy(&line).trim());
+    let cure = match line.ends_with(b"\r") {
+        true => " and ends in a carriage return: save the script with LF line endings",
+        false => "",
+    };
+    Some(format!("; its `#!` line names {named}{cure}"))
 }
 
 fn status(exit: &Exit) -> u8 {

@@ -103,22 +103,27 @@ fn a_project_under_tmp_works_beside_the_sessions_own_files() {
 }
 
 #[test]
-fn a_branch_switch_cannot_change_a_protected_file_and_the_summary_gives_the_remedy() {
+fn a_branch_switch_leaves_a_protected_file_behind_and_the_summary_gives_the_remedy() {
     let world = developer();
     world.write(".vscode/tasks.json", "{}\n");
     let branches = "git add .vscode; git commit -qm two; git switch -qc topic
         echo '{\"tasks\": []}' >.vscode/tasks.json; git commit -qam three; git switch -q main";
     world.outside(branches).ok();
-    let ran = world.inside("git switch topic");
+    let ran = world.inside("git switch -q topic; git branch --show-current; git status -s -uno");
+    assert_eq!(ran.stdout, "topic\n M .vscode/tasks.json\n");
     assert_eq!(world.read(".vscode/tasks.json"), "{}\n");
     assert!(
         matches!(refusals(&ran)[..], [only] if only.contains("tasks.json")),
         "{ran:?}"
     );
-    assert!(ran.stderr.contains("outside"), "{ran:?}");
-    world
-        .outside("git switch -q topic && git restore .vscode")
-        .ok();
+    for advice in [
+        "git could not update .vscode/tasks.json:",
+        "`git restore FILE` outside",
+    ] {
+        assert!(ran.stderr.contains(advice), "{ran:?}");
+    }
+    let remedy = "git restore .vscode/tasks.json && git status -s -uno";
+    assert_eq!(world.outside(remedy).ok(), "");
     assert_eq!(world.read(".vscode/tasks.json"), "{\"tasks\": []}\n");
 }
 
@@ -185,4 +190,37 @@ fn starting_does_not_walk_the_project() {
     };
     assert!(!opened("true"));
     assert!(opened("ls src/deep"));
+}
+
+#[test]
+fn a_template_of_settings_can_be_edited_by_way_of_a_temporary_name() {
+    let edits = r"set -e; for f in .env.example .env.test.sample .env.defaults; do
+            echo A=1 >$f; sed -i.bak s/1/2/ $f; echo A=3 | diff -u $f - | patch -sb $f
+            for draft in $f~ $f.swp $f.tmp.1.2; do cp $f $draft; echo >>$draft; mv $draft $f; done
+            grep A $f
+        done";
+    for profile in ["claude-code", "default"] {
+        let (world, flags) = (developer(), ["--profile", profile]);
+        assert_eq!(world.inside_with(&flags, edits).ok(), "A=3\n".repeat(3));
+        world.write(".env.defaults.local", format!("A={SECRET}"));
+        world.write(".env.bak", format!("A={SECRET}"));
+        let read = "cat .env.defaults.local .env.bak; echo ran";
+        assert_eq!(world.outside(read).ok().matches(SECRET).count(), 2);
+        let seen = world.inside_with(&flags, read).ok();
+        assert!(seen.ends_with("ran\n") && !seen.contains(SECRET), "{seen}");
+    }
+}
+
+#[test]
+fn a_script_that_cannot_start_has_its_interpreter_named() {
+    let world = World::new();
+    for (line, hint) in [
+        ("/bin/sh\r", "names /bin/sh and ends in a carriage return"),
+        ("/bin/absent", "names /bin/absent\n"),
+    ] {
+        let script = world.write("script", format!("#!{line}\n"));
+        std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
+        let ran = world.aixgate(&["run", "--", "./script"]).exits(126);
+        assert!(ran.stderr.contains(hint), "{ran:?}");
+    }
 }

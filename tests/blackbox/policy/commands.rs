@@ -244,3 +244,19 @@ fn a_users_profile_takes_a_built_ins_name_but_not_its_defaults_name() {
         ["allow allow", "deny deny"]
     );
 }
+
+#[test]
+fn a_stray_document_marker_changes_nothing_and_a_second_document_is_named() {
+    let world = World::new();
+    let rules = "filesystem:\n  deny: [private]\n";
+    for text in [
+        format!("{rules}---\n"),
+        format!("---\n---\n{rules}---\n# end\n---"),
+    ] {
+        world.write(".aixgate.yaml", text);
+        assert_eq!(explain(&world, &[], "private"), "deny deny");
+    }
+    world.write(".aixgate.yaml", format!("{rules}---\n{rules}"));
+    let ran = world.aixgate(&["policy", "check"]);
+    fails(ran, 1, ":4: a second document starts here");
+}

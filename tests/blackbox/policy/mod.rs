@@ -3,6 +3,7 @@
 mod commands;
 mod example;
 mod git;
+mod history;
 mod launch;
 mod managed;
 mod ordinary;

@@ -44,3 +44,19 @@ fn a_quiet_run_prints_nothing_and_leaves_nothing() {
     assert_eq!(ran.exits(0).stderr, "");
     assert_eq!(world.path("/tmp").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn each_kind_of_attempt_on_a_file_has_a_line_of_its_own() {
+    let world = World::new();
+    let secret = world.write(".env", format!("A={SECRET}"));
+    let secret = secret.display();
+    let script = "cat .env; rm -f .env; echo x >.env";
+    let ran = world.inside_with(&["--profile", "generic"], script);
+    for attempt in ["redacted: read", "refused: unlink", "refused: write"] {
+        let line = format!("{attempt} {secret} (redact:**/.env");
+        assert!(ran.stderr.contains(&line), "{ran:?}");
+    }
+    let ran = world.inside("mv .env b");
+    let line = format!("refused: rename {secret} (deny:");
+    assert!(ran.stderr.contains(&line), "{ran:?}");
+}
