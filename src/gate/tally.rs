@@ -28,12 +28,21 @@ pub struct Tally {
     scratch: PathBuf,
 }
 
-/// The paths that differ from how the session found them, and whether it made them.
+/// The paths that differ from how the session found them. A rename counts once, by its new name.
 #[derive(Default)]
 pub struct Changed {
-    paths: BTreeMap<Box<[u8]>, bool>,
+    paths: BTreeMap<Vec<u8>, Fate>,
     /// There were more than these.
     pub overflowed: bool,
+}
+
+#[derive(PartialEq)]
+enum Fate {
+    Made,
+    Modified,
+    /// From this name.
+    Moved(Vec<u8>),
+    Gone,
 }
 
 /// Attempts of one kind on one thing that one rule refused or redacted.
@@ -51,14 +60,60 @@ impl Changed {
     }
 
     /// A file that came and went, such as a lock, is no change.
-    fn add(&mut self, path: &Path, kind: ChangeKind) {
-        let path = path.as_os_str().as_bytes();
-        match self.paths.get(path) {
-            Some(true) if kind == ChangeKind::Deleted => drop(self.paths.remove(path)),
-            Some(_) => {}
-            None if self.paths.len() == MOST_CHANGED => self.overflowed = true,
-            None => drop(self.paths.insert(path.into(), kind == ChangeKind::Created)),
+    fn add(&mut self, path: &[u8], kind: ChangeKind) {
+        match (kind, self.paths.get(path)) {
+            (ChangeKind::Deleted, Some(Fate::Made)) => drop(self.paths.remove(path)),
+            (ChangeKind::Deleted, _) => {
+                let origin = self.origin(path);
+                self.paths.remove(path);
+                match self.paths.get(&origin) {
+                    None => self.set(origin, Fate::Gone),
+                    Some(Fate::Made) => self.set(origin, Fate::Modified),
+                    Some(_) => {}
+                }
+            }
+            (ChangeKind::Created, None) => self.set(path.into(), Fate::Made),
+            (_, None | Some(Fate::Gone)) => self.set(path.into(), Fate::Modified),
+            _ => {}
         }
+    }
+
+    fn set(&mut self, path: Vec<u8>, fate: Fate) {
+        if self.paths.len() < MOST_CHANGED || self.paths.contains_key(&path) {
+            self.paths.insert(path, fate);
+        } else {
+            self.overflowed = true;
+        }
+    }
+
+    /// The name that `path` had before it, or a folder above it, was renamed.
+    fn origin(&self, path: &[u8]) -> Vec<u8> {
+        let mut ends = std::iter::once(path.len()).chain(memchr::memrchr_iter(b'/', path));
+        let moved = ends.find_map(|end| match self.paths.get(&path[..end])? {
+            Fate::Moved(origin) => Some([origin, &path[end..]].concat()),
+            _ => None,
+        });
+        moved.unwrap_or_else(|| path.into())
+    }
+
+    fn rename(&mut self, from: &[u8], to: &[u8]) {
+        if self.paths.contains_key(to) || self.paths.get(from) == Some(&Fate::Made) {
+            self.add(from, ChangeKind::Deleted);
+            self.add(to, ChangeKind::Created);
+        } else {
+            let origin = self.origin(from);
+            self.paths.remove(from);
+            self.set(to.into(), Fate::Moved(origin));
+        }
+    }
+
+    /// Takes out what is in a folder, each with the rest of its path.
+    fn take_below(&mut self, folder: &[u8]) -> Vec<(Vec<u8>, Fate)> {
+        let below = [folder, b"/"].concat()..[folder, b"0"].concat();
+        let taken = self.paths.extract_if(below, |_, fate| *fate != Fate::Gone);
+        taken
+            .map(|(path, fate)| (path[folder.len()..].into(), fate))
+            .collect()
     }
 }
 
@@ -91,23 +146,53 @@ impl Tally {
     }
 
     pub(super) fn add_change(&mut self, change: &Change) {
-        if change.kind == ChangeKind::Renamed {
-            self.add_changed_path(change.path, ChangeKind::Deleted);
-            self.add_changed_path(change.target, ChangeKind::Created);
-        } else {
-            self.add_changed_path(change.path, change.kind);
+        if change.kind != ChangeKind::Renamed {
+            return self.add_changed_path(change.path, change.kind);
+        }
+        let source = self.place(change.path);
+        let carried = source.map(|(inside, name)| self.changed(inside).take_below(name));
+        match (source, self.place(change.target)) {
+            (Some((inside, from)), Some((also, to))) if inside == also => {
+                self.changed(inside).rename(from, to);
+            }
+            _ => {
+                self.add_changed_path(change.path, ChangeKind::Deleted);
+                self.add_changed_path(change.target, ChangeKind::Created);
+            }
+        }
+        for (rest, fate) in carried.into_iter().flatten() {
+            if let Some((inside, name)) = self.place(&[change.target, &rest].concat()) {
+                let changed = self.changed(inside);
+                match fate {
+                    Fate::Made => changed.add(name, ChangeKind::Created),
+                    fate => changed.set(name.into(), fate),
+                }
+            }
         }
     }
 
     fn add_changed_path(&mut self, path: &[u8], kind: ChangeKind) {
-        let path = Path::new(OsStr::from_bytes(path));
-        let in_project = self.project.as_ref().map(|it| path.strip_prefix(it));
-        match in_project {
-            _ if path.starts_with(&self.scratch) => {}
+        if let Some((inside, name)) = self.place(path) {
+            self.changed(inside).add(name, kind);
+        }
+    }
+
+    /// Whether a path is in the working tree, and the name that it is counted by, if it is counted.
+    fn place<'a>(&self, bytes: &'a [u8]) -> Option<(bool, &'a [u8])> {
+        let path = Path::new(OsStr::from_bytes(bytes));
+        match self.project.as_ref().map(|it| path.strip_prefix(it)) {
+            _ if path.starts_with(&self.scratch) => None,
             Some(Ok(name)) if !name.iter().any(|part| part == ".git") => {
-                self.changed_in_project.add(name, kind);
+                Some((true, name.as_os_str().as_bytes()))
             }
-            _ => self.changed_elsewhere.add(path, kind),
+            _ => Some((false, bytes)),
+        }
+    }
+
+    fn changed(&mut self, in_working_tree: bool) -> &mut Changed {
+        match in_working_tree {
+            true => &mut self.changed_in_project,
+            false => &mut self.changed_elsewhere,
         }
     }
 

@@ -167,6 +167,7 @@ impl Story {
                 meter.show(record.seq, tally.map_or(0, |it| it.records));
             }
         });
+        story.files.finish(story.outcome.is_some());
         story.processes = processes.finish();
         Ok(story)
     }
@@ -174,6 +175,7 @@ impl Story {
     fn add(&mut self, record: &Record, event: &StoredEvent, process: Option<&Process>) {
         let topic = Topic::of(event);
         self.tally.events += 1;
+        self.files.add_request(record.micros, event);
         if let Some(traffic) = event.traffic() {
             let opening = key(event.pid, event, &text(event.target));
             return self.connections.add_traffic(&opening, traffic);

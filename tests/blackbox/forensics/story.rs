@@ -143,3 +143,81 @@ fn a_changed_record_is_never_told_as_verified() {
     remove_session_file(&world, &id);
     assert_line(&audit(&world, &["show"]).exits(1).stderr, &[&id, "missing"]);
 }
+
+#[test]
+fn a_write_without_a_result_is_told_where_the_session_has_no_end() {
+    let world = World::new();
+    world.write("same", "text");
+    world.inside(": >>same").ok();
+    assert_line(&audit(&world, &["show"]).ok(), &["Files changed: none"]);
+
+    let mut command = world.command(world.binary());
+    let script = "exec 3>open; echo gone >&3; exec sleep 60";
+    let mut running = command
+        .args(["run", "--", "sh", "-c", script])
+        .spawn()
+        .unwrap();
+    crate::world::eventually(|| {
+        audit(&world, &["query", "--op", "exec"])
+            .stdout
+            .contains("/sleep")
+            && !world
+                .query("SELECT seq WHERE op = 'write' AND path LIKE '%/open'")
+                .is_empty()
+    });
+    running.kill().unwrap();
+    running.wait().unwrap();
+    assert_line(
+        &audit(&world, &["show"]).stdout,
+        &["written", "open", "no result recorded"],
+    );
+}
+
+/// The names in the run's summary, and the story's lines without their asides.
+fn told(script: &str) -> (String, Vec<String>) {
+    let world = World::new();
+    for name in ["src/a.py", "src/b.py", "run.sh"] {
+        world.write(name, "old");
+    }
+    let summary = world.inside(script).exits(0).stderr;
+    let names = summary
+        .lines()
+        .find_map(|it| it.strip_prefix("  changed: "));
+    let story = audit(&world, &["show"]).ok();
+    let lines = section(&story, "Files").lines().skip(1);
+    let bare =
+        |line: &str| Vec::from_iter(line.split('(').next().unwrap().split_whitespace()).join(" ");
+    (names.unwrap_or_default().into(), lines.map(bare).collect())
+}
+
+#[test]
+fn files_move_with_their_folder_in_the_story_and_in_the_summary() {
+    let (names, lines) = told("echo new >src/new.py; mv src lib");
+    assert_eq!(names, "lib, lib/new.py");
+    assert_eq!(lines, ["created lib/new.py", "renamed src -> lib"]);
+
+    let (names, lines) =
+        told("mkdir tmp; echo evil >tmp/a.py; mv src src.old; mv tmp src; rm -r src.old");
+    assert_eq!(names, "src, src.old, src/a.py, src/b.py");
+    assert_eq!(
+        lines,
+        [
+            "renamed src -> src.old",
+            "modified src/a.py",
+            "deleted src/b.py",
+            "renamed tmp -> src"
+        ]
+    );
+
+    let (names, lines) = told("mv run.sh backup; echo new >run.sh; rm backup");
+    assert_eq!((&*names, lines), ("run.sh", vec!["modified run.sh".into()]));
+}
+
+#[test]
+fn a_new_mode_and_an_edit_through_a_hard_link_are_told() {
+    let (_, lines) = told(
+        "ln src/a.py h; echo more >>h; rm h; chmod +x run.sh; mkdir d; chmod 700 d
+         ln src/b.py h; echo other >n; mv n h; rm h",
+    );
+    assert_eq!(lines, ["chmod run.sh", "modified src/a.py"]);
+}
