@@ -5,7 +5,7 @@ use std::str::FromStr;
 use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
 use jiff::Timestamp;
 
-use crate::{Error, Header, Op, SessionId, StoredEvent, Tally};
+use crate::{Error, Header, Op, SessionId, StoredEvent, Tally, text};
 
 /// Conditions that must all hold. The default lets everything through.
 #[derive(Debug, Clone, Default)]
@@ -60,11 +60,40 @@ impl Filter {
 /// A glob as policies write them: `*` stops at `/`, and `dir/**` matches `dir` too.
 /// One that does not start with `/` matches at any depth.
 #[derive(Debug, Clone)]
-pub struct PathGlob(GlobSet);
+pub struct PathGlob {
+    set: GlobSet,
+    /// Whether it spells a byte that is not UTF-8 as [`text`] does.
+    has_escapes: bool,
+}
 
 impl PathGlob {
+    /// Matches what any of these does.
+    pub fn any(globs: &[String]) -> Result<Self, Error> {
+        let invalid = |glob: &str, error: globset::Error| {
+            Error::Invalid(format!("`{glob}` is not a glob: {}", error.kind()))
+        };
+        let mut set = GlobSetBuilder::new();
+        for glob in globs {
+            let is_anchored = glob.starts_with('/') || glob.starts_with("**/");
+            let whole = format!("{}{glob}", if is_anchored { "" } else { "**/" });
+            for form in std::iter::once(&*whole).chain(whole.strip_suffix("/**")) {
+                let built = GlobBuilder::new(form).literal_separator(true).build();
+                set.add(built.map_err(|error| invalid(glob, error))?);
+            }
+        }
+        Ok(Self {
+            set: set
+                .build()
+                .map_err(|error| invalid(&globs.join(" "), error))?,
+            has_escapes: globs
+                .iter()
+                .any(|it| it.contains(char::REPLACEMENT_CHARACTER)),
+        })
+    }
+
     pub fn matches(&self, path: &[u8]) -> bool {
-        self.0.is_match_candidate(&Candidate::from_bytes(path))
+        let is_match = |path: &[u8]| self.set.is_match_candidate(&Candidate::from_bytes(path));
+        is_match(path) || self.has_escapes && is_match(text(path).as_bytes())
     }
 }
 
@@ -72,28 +101,7 @@ impl FromStr for PathGlob {
     type Err = Error;
 
     fn from_str(glob: &str) -> Result<Self, Error> {
-        let invalid = |error: globset::Error| {
-            Error::Invalid(format!("`{glob}` is not a glob: {}", error.kind()))
-        };
-        let floats = if glob.starts_with('/') || glob.starts_with("**/") {
-            ""
-        } else {
-            "**/"
-        };
-        let whole = format!("{floats}{glob}");
-        let mut set = GlobSetBuilder::new();
-        for form in [Some(&*whole), whole.strip_suffix("/**")]
-            .into_iter()
-            .flatten()
-        {
-            set.add(
-                GlobBuilder::new(form)
-                    .literal_separator(true)
-                    .build()
-                    .map_err(invalid)?,
-            );
-        }
-        set.build().map(Self).map_err(invalid)
+        Self::any(&[glob.into()])
     }
 }
 

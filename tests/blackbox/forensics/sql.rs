@@ -307,3 +307,30 @@ fn before_the_first_session_there_are_no_rows_and_nothing_is_made() {
     );
     assert!(!world.path("~/.aixgate").exists());
 }
+
+#[test]
+fn a_path_is_found_however_it_is_written() {
+    let world = World::new();
+    let script = r"mkdir -p q 'app/[id]' 'app/[user-id]'; ln -s q link
+        touch q/f1 'app/[id]/page.tsx' 'app/[user-id]/x' $'odd\xff'";
+    world.inside(script).ok();
+    for (folder, path, name) in [
+        (".", "odd\u{fffd}ff", "/odd\u{fffd}ff"),
+        ("app", "../q/f1", "/q/f1"),
+        (".", "link/f1", "/q/f1"),
+        (".", "$PWD/link/f*", "/q/f1"),
+        (".", "q/f[0-9]", "/q/f1"),
+        (".", "app/[id]/page.tsx", "/app/[id]/page.tsx"),
+        (".", "./app/[user-id]", "/app/[user-id]/x"),
+    ] {
+        let query = format!(
+            "cd {folder}; aixgate audit query --format csv --path \"{path}\" 'SELECT path FROM changes'"
+        );
+        let found = world.outside(&query).ok();
+        let found: Vec<_> = found.lines().skip(1).collect();
+        assert!(
+            matches!(found[..], [only] if only.ends_with(name)),
+            "{path}: {found:?}"
+        );
+    }
+}
