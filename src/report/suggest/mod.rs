@@ -16,7 +16,7 @@ use anyhow::Result;
 
 use super::story::{is_attempt, is_habit};
 use super::words::count;
-use crate::config::ConfigDir;
+use crate::config::{APPROVED, ConfigDir};
 use crate::resolve::profiles;
 use crate::text::printable;
 use vet::Vetter;
@@ -48,6 +48,8 @@ struct Denials {
 pub struct Suggestions {
     session: SessionId,
     profile: String,
+    /// The policy files that the session's rules came from.
+    files: BTreeSet<String>,
     rules: BTreeMap<Want, BTreeSet<String>>,
     withheld: BTreeSet<String>,
     uncounted: u64,
@@ -120,6 +122,7 @@ impl Suggestions {
         let mut suggestions = Self {
             session: session.id(),
             profile: header.profile.clone(),
+            files: policy_files(&header.policy),
             rules: BTreeMap::new(),
             withheld: BTreeSet::new(),
             uncounted: denials.uncounted,
@@ -150,7 +153,20 @@ impl Suggestions {
     }
 }
 
-/// A whole policy, so that it can be tried with `--policy` as well as copied from.
+/// Without the managed policy and the approvals, which hold under any policy.
+fn policy_files(policy: &serde_json::Value) -> BTreeSet<String> {
+    let rules = policy["rules"].as_array().into_iter().flatten();
+    let sources =
+        rules.filter_map(|rule| rule["source"].as_str().filter(|_| rule["managed"] != true));
+    sources
+        .map(|source| source.rsplit_once(':').map_or(source, |(file, _line)| file))
+        .filter(|file| file.starts_with('/') && !Path::new(file).ends_with(APPROVED))
+        .map(printable)
+        .collect()
+}
+
+/// After a session under a built-in profile alone, a whole policy that `--policy` can try. After any
+/// other, only additions, which `--policy` refuses: it would put them in the place of that policy.
 impl Display for Suggestions {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         if self.rules.is_empty() {
@@ -170,14 +186,20 @@ impl Display for Suggestions {
                 "# Nothing was applied. The agent chose what to ask for: keep only what the work needs."
             )?;
         }
-        writeln!(f, "profile: suggested")?;
-        match profiles::built_in(&self.profile) {
-            Some(profile) => writeln!(f, "extends: {}", profile.name)?,
-            None => writeln!(
-                f,
-                "extends: auto # to keep the rules of `{}`, name its file here",
-                printable(&self.profile)
-            )?,
+        match profiles::built_in(&self.profile).filter(|_| self.files.is_empty()) {
+            Some(profile) => writeln!(f, "profile: suggested\nextends: {}", profile.name)?,
+            None if self.rules.is_empty() => {}
+            None => {
+                writeln!(
+                    f,
+                    "# Add them to the session's policy. By themselves they lack its restrictions."
+                )?;
+                (self.files.iter()).try_for_each(|file| writeln!(f, "#   {file}"))?;
+                writeln!(
+                    f,
+                    "# A file that only restricts then needs `profile: NAME` and `extends: auto` too."
+                )?;
+            }
         }
         let mut open_section = "";
         for (want, rules) in &self.rules {

@@ -85,7 +85,7 @@ fn a_program_and_a_socket_are_suggested_in_their_own_lists() {
     assert_line(&policy, &["#", "docker.sock", "outside the sandbox"]);
     world.write(
         "suggested.yaml",
-        policy.replace("extends: auto", "extends: ./strict.yaml"),
+        format!("profile: suggested\nextends: ./strict.yaml\n{policy}"),
     );
     let output = world
         .inside_with(&["--policy", "suggested.yaml"], script)
@@ -165,4 +165,21 @@ fn no_secret_whole_home_or_way_out_is_ever_suggested() {
         );
         assert!(policy.contains("# Not suggested:"), "{path}");
     }
+}
+
+#[test]
+fn a_suggestion_cannot_take_the_place_of_the_projects_restrictions() {
+    let world = World::new();
+    world.write(".aixgate.yaml", "filesystem: {deny: [plans.txt]}");
+    world.write("plans.txt", SECRET);
+    world.write("~/notes.txt", "notes");
+    let script = "cat plans.txt ~/notes.txt";
+    assert_eq!(world.inside(script).stdout, "");
+
+    let policy = world.aixgate(&["policy", "suggest"]).ok();
+    assert_eq!(rules(&policy), ["~/notes.txt"]);
+    assert_line(&policy, &["#   /", "/.aixgate.yaml"]);
+    world.write("suggested.yaml", policy);
+    let tried = world.inside_with(&["--policy", "suggested.yaml"], script);
+    assert_eq!(tried.exits(125).stdout, "");
 }
