@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use ureq::Agent;
 use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
-use ureq::http::{HeaderMap, HeaderValue, Request, StatusCode};
+use ureq::http::{HeaderMap, HeaderValue, Request, StatusCode, Uri};
 
 use super::tls::{Tls, connection_failure};
 use super::{Answer, Failure};
@@ -17,6 +17,8 @@ use crate::{Destination, Error, Result};
 /// Room for an error about each message of a batch.
 const MAX_REPLY: u64 = 16 << 20;
 const MAX_QUOTE: usize = 300;
+/// A shorter piece of a url is more likely a word than a secret.
+const MIN_SECRET: usize = 8;
 /// Ends an exchange that never stalls for `timeout`, and yet never ends.
 const MAX_EXCHANGE: Duration = Duration::from_secs(600);
 const MAX_WAIT: Duration = Duration::from_secs(3600);
@@ -28,6 +30,8 @@ pub struct Client {
     headers: HeaderMap,
     /// The token in each form that a receiver could repeat it in.
     secrets: Vec<String>,
+    /// The parts of the url that could be a secret, longest first.
+    private: Vec<String>,
 }
 
 /// How a protocol uses HTTP.
@@ -71,6 +75,7 @@ impl Client {
             place: url.place(),
             headers: destination.headers.clone(),
             secrets: Vec::new(),
+            private: private_parts(&url.uri, protocol.path),
         };
         let content_type = HeaderValue::from_static(protocol.content_type);
         client.headers.entry(CONTENT_TYPE).or_insert(content_type);
@@ -153,19 +158,48 @@ impl Client {
         }
     }
 
-    /// A receiver's words, on one short line and without the token.
+    /// A receiver's words, on one short line and without the token or the url's path and query.
     pub fn quote(&self, words: &str) -> String {
         let mut words = words.to_owned();
-        for secret in &self.secrets {
+        let tokens = self.secrets.iter().map(|it| (it, "[token]"));
+        for (secret, mask) in tokens.chain(self.private.iter().map(|it| (it, "[url]"))) {
             let in_json = serde_json::Value::from(&**secret).to_string();
             let in_json = &in_json[1..in_json.len() - 1];
             for form in [secret, in_json, &in_json.replace('/', r"\/")] {
-                words = words.replace(form, "[token]");
+                words = words.replace(form, mask);
             }
         }
         let words: Vec<_> = words.split_whitespace().take(MAX_QUOTE).collect();
         clip(&words.join(" "), MAX_QUOTE).into_owned()
     }
+}
+
+/// The path, the query and their longer pieces, as sent and decoded. The protocol's path is no secret.
+fn private_parts(uri: &Uri, public: &[&str]) -> Vec<String> {
+    let wholes = [uri.path(), uri.query().unwrap_or_default()];
+    let pieces = wholes.iter().flat_map(|it| it.split(['/', '&', '=', ';']));
+    let public = public.concat();
+    let mut parts: Vec<_> = (pieces.filter(|it| it.len() >= MIN_SECRET).chain(wholes))
+        .filter(|it| it.len() > 1 && !public.contains(it))
+        .flat_map(|it| [it.to_owned(), percent_decoded(it)])
+        .collect();
+    parts.sort_by_key(|it| std::cmp::Reverse(it.len()));
+    parts
+}
+
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece
+            .get(..2)
+            .and_then(|it| u8::from_str_radix(it, 16).ok())
+        {
+            Some(byte) => bytes.extend([byte].into_iter().chain(piece[2..].bytes())),
+            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into()
 }
 
 pub fn is_passing(status: u16) -> bool {

@@ -306,3 +306,29 @@ fn syslog_counts_as_delivered_only_what_the_receiver_read_to_the_end() {
         ["<110>1 aixgate - -", "<108>1 aixgate - -"]
     );
 }
+
+#[test]
+fn a_secret_in_the_url_is_not_repeated_from_an_answer() {
+    let (world, mock) = receiver("webhook", |it| {
+        Reply::Status(
+            404,
+            format!("no route {}, or {}", it.path, it.path.replace("%2B", "+")),
+        )
+    });
+    configure(
+        &world,
+        &format!(
+            "type: webhook, url: '{}/in/hush-hush?sig=quiet%2Bquiet'",
+            mock.url
+        ),
+    );
+    let ran = ship(&world, &[]).exits(1);
+    says(&ran, "no route [url]");
+    for text in [
+        ran.stdout,
+        ran.stderr,
+        world.read("~/.aixgate/shipping/soc.cursor"),
+    ] {
+        assert!(!text.contains("hush") && !text.contains("quiet"), "{text}");
+    }
+}
