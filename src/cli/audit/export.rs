@@ -15,8 +15,9 @@ use crate::report::progress::Meter;
 
 #[derive(Args)]
 pub struct Export {
-    #[arg(long, default_value = "jsonl", ignore_case = true)]
-    format: Format,
+    /// Without it, the format that the file's extension names, or else jsonl
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
     /// The file to write, or `-` for standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -43,29 +44,44 @@ enum Format {
 
 impl Export {
     pub fn run(self) -> Result<()> {
+        let format = self.format()?;
         let selection = self.filters.select()?;
         let output = Output(&self.output);
         #[cfg(feature = "query")]
         anyhow::ensure!(
-            !(matches!(self.format, Format::Parquet) && output.is_screen()),
+            !(matches!(format, Format::Parquet) && output.is_screen()),
             "Parquet is not text; name a file after -o"
         );
         // Events that stream to the screen show progress by themselves.
         let meter = (!output.is_screen()).then(Meter::start);
         output.write(&self.filters.scope.ledger, |out| {
-            let events = self.write(&selection, out, meter);
+            let events = Self::write(format, &selection, out, meter);
             Ok(count(events.with_context(|| output.cannot())?, "event"))
         })?;
         all_read(&selection)
     }
 
+    fn format(&self) -> Result<Format> {
+        let extension = self
+            .output
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let format = self.format.or(Format::from_str(&extension, true).ok());
+        anyhow::ensure!(
+            format.is_some() || !extension.eq_ignore_ascii_case("parquet"),
+            "this build cannot write Parquet, as it lacks the `query` feature"
+        );
+        Ok(format.unwrap_or(Format::Jsonl))
+    }
+
     fn write(
-        &self,
+        format: Format,
         selection: &Selection,
         out: impl Write + Send,
         mut meter: Option<Meter>,
     ) -> Result<u64> {
-        let format = match self.format {
+        let format = match format {
             Format::Jsonl => ExportFormat::Jsonl,
             Format::Ocsf => ExportFormat::Ocsf,
             Format::Ecs => ExportFormat::Ecs,

@@ -236,3 +236,18 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
         );
     }
 }
+
+#[test]
+fn the_files_extension_chooses_the_format_unless_one_is_named() {
+    let world = World::new();
+    reads(&world, 1);
+    let start = |flags| {
+        world
+            .outside(&format!(
+                "aixgate audit export -o x.parquet {flags}; head -c 4 x.parquet; rm x.parquet"
+            ))
+            .ok()
+    };
+    assert_eq!(start(""), "PAR1");
+    assert!(start("--format jsonl").starts_with('{'));
+}
