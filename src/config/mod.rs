@@ -19,6 +19,19 @@ pub use trust::{Pin, Trust};
 pub struct ConfigDir(PathBuf);
 
 impl ConfigDir {
+    /// The names in it that aixgate reads or keeps.
+    pub const STATE: [&str; 9] = [
+        "config.yaml",
+        APPROVED,
+        "profiles",
+        "trust",
+        "writable",
+        "keys",
+        "ledger",
+        "prompts",
+        "shipping",
+    ];
+
     pub fn locate() -> Result<Self> {
         let path = match std::env::var_os("AIXGATE_CONFIG_DIR").filter(|dir| !dir.is_empty()) {
             Some(dir) => PathBuf::from(dir),

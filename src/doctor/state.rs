@@ -89,6 +89,10 @@ fn chain_continues(folder: &Path) -> Result<String> {
     if let Some(finding) = report.findings.first() {
         bail!("{finding}");
     }
+    if let Some(reason) = report.stuck {
+        bail!(reason);
+    }
+    Ledger::open(folder)?.head()?;
     Ok("they match the host chain; `aixgate audit verify` checks the sessions too".into())
 }
 

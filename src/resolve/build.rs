@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
@@ -151,14 +151,8 @@ fn grant_own_binary(spec: &mut Spec, vars: &Vars, disk: &Disk) {
 /// What no policy can give away.
 fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &Vars) -> Result<()> {
     let usual_config = vars.home.as_ref().map(|home| home.join(".aixgate"));
-    let mut hidden: BTreeSet<_> = [
-        Some(config.path().to_owned()),
-        usual_config,
-        spec.audit.log.clone(),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    let configs = Vec::from_iter(usual_config.into_iter().chain([config.path().to_owned()]));
+    let mut hidden = BTreeSet::new();
     let mut fixed: BTreeSet<_> = chosen
         .files
         .iter()
@@ -175,6 +169,11 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
         hidden.extend(destination.secret_files().map(Path::to_owned));
         fixed.extend(destination.trusted_files().map(Path::to_owned));
     }
+    if let Some(log) = &spec.audit.log {
+        let state = (configs.iter()).flat_map(|it| ConfigDir::STATE.map(|name| it.join(name)));
+        ensure_apart(log, state.chain(hidden.union(&fixed).cloned()))?;
+    }
+    hidden.extend(configs.into_iter().chain(spec.audit.log.clone()));
     let next_time = Entry {
         except: Some(vec![
             "${SESSION_TMP}/**".into(),
@@ -217,6 +216,21 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
         Spec::OWN_SOURCE,
         vars,
     )?);
+    Ok(())
+}
+
+/// Appending to one of aixgate's own files would ruin it. Some file systems ignore case.
+fn ensure_apart(log: &Path, own: impl Iterator<Item = PathBuf>) -> Result<()> {
+    let folded =
+        |path: &Path| PathBuf::from(super::real_path(path).as_os_str().to_ascii_lowercase());
+    for path in own {
+        ensure!(
+            !folded(log).starts_with(folded(&path)),
+            "`audit.log`: {} would write into {}, which aixgate depends on; name another file, such as ~/.aixgate/audit.jsonl",
+            log.display(),
+            path.display()
+        );
+    }
     Ok(())
 }
 

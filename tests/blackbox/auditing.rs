@@ -332,3 +332,94 @@ fn prune_deletes_only_what_is_old_enough_and_verify_asks_about_it() {
         0,
     );
 }
+
+#[track_caller]
+fn assert_has(text: &str, words: &str) {
+    assert!(text.contains(words), "no `{words}` in:\n{text}");
+}
+
+#[test]
+fn the_audit_log_cannot_be_aimed_at_what_aixgate_depends_on() {
+    let world = World::new();
+    world.inside("true").ok();
+    world.outside("ln -s ~/.aixgate/keys ~/alias").ok();
+    let aim = |log| {
+        world.write(
+            "p.yaml",
+            format!("profile: p\nextends: auto\naudit: {{log: '{log}'}}"),
+        )
+    };
+    for log in [
+        "~/.aixgate/ledger/host.redb",
+        "~/.aixgate/config.yaml",
+        "~/alias/host.key",
+        "${PROJECT}/p.yaml",
+    ] {
+        aim(log);
+        let checked = world.aixgate(&["policy", "check", "p.yaml"]).exits(1);
+        assert_has(&checked.stderr, "which aixgate depends on");
+        world
+            .inside_with(&["--policy", "p.yaml"], "true")
+            .exits(125);
+    }
+    aim("~/.aixgate/audit.jsonl");
+    world.inside_with(&["--policy", "p.yaml"], "true").ok();
+}
+
+#[test]
+fn verify_and_doctor_tell_of_a_host_chain_that_cannot_be_continued() {
+    let world = World::new();
+    world.inside("true").ok();
+    let verify = || world.aixgate(&["audit", "verify"]).ok();
+    assert!(!verify().contains("not continued"));
+    world
+        .outside("echo '{}' >>~/.aixgate/ledger/host.redb")
+        .ok();
+    world.inside("true").exits(125);
+    assert_has(&verify(), "not continued");
+    assert_has(&world.aixgate(&["doctor"]).exits(1).stdout, "not continued");
+}
+
+#[test]
+fn an_anchor_that_is_newer_than_the_bundle_is_explained() {
+    let world = World::new();
+    let script = "aixgate run -- true; aixgate audit bundle -o b; aixgate run -- true
+        aixgate audit head >a; aixgate audit verify --ledger b --anchor a";
+    let said = world.outside(script).exits(1).stdout;
+    let anchor = world.read("a");
+    assert_has(
+        &said,
+        anchor
+            .lines()
+            .find_map(|it| it.strip_prefix("time "))
+            .unwrap(),
+    );
+    assert_has(&said, "older than the anchor");
+}
+
+#[test]
+fn a_lost_note_key_session_file_or_ledger_is_named() {
+    let (world, [lost, _]) = world_with_two_sessions();
+    let prune = format!(
+        "rm ~/.aixgate/ledger/sessions/{lost}.redb; aixgate audit prune --older-than 2999-01-01"
+    );
+    assert_has(
+        &world.outside(&prune).exits(0).stderr,
+        &format!("warning: session {lost}"),
+    );
+
+    let head = world.outside("rm ~/.aixgate/keys/note.key; aixgate audit head");
+    assert_has(&head.exits(1).stderr, "Restore the file");
+    assert_has(
+        &world.aixgate(&["doctor"]).exits(1).stdout,
+        "note.key is missing",
+    );
+
+    world.outside("rm -r ~/.aixgate/ledger").ok();
+    for command in ["query", "sessions"] {
+        assert_has(
+            &world.aixgate(&["audit", command]).exits(1).stderr,
+            "was removed",
+        );
+    }
+}

@@ -25,6 +25,12 @@ pub struct Anchor {
 }
 
 impl Anchor {
+    /// When it says that it was made.
+    pub(crate) fn time(&self) -> Option<jiff::Timestamp> {
+        let mut lines = self.text.lines();
+        lines.find_map(|line| line.strip_prefix("time ")?.parse().ok())
+    }
+
     pub(crate) fn sign(
         key: &SigningKey,
         origin: String,

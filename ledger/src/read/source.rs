@@ -123,6 +123,13 @@ impl Source {
             Self::Bundle(_) => Ok(()),
         }
     }
+
+    pub fn check_host_writable(&self) -> Result<()> {
+        match self {
+            Self::Folder(folder) => patiently(|| Readable::check_writable(&folder.host())),
+            Self::Bundle(_) => Ok(()),
+        }
+    }
 }
 
 fn at_session<T>(

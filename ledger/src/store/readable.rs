@@ -32,6 +32,16 @@ impl Readable {
         Self::open_with(path, true).map(drop)
     }
 
+    /// Opens it as a writer would, which is stricter about the file's length. Nothing is written.
+    pub fn check_writable(path: &Path) -> Result<()> {
+        contained("open", path, || {
+            let mut builder = builder();
+            builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
+            drop(builder.create_with_backend(Overlay::new(File::open(path)?)?)?);
+            Ok(())
+        })
+    }
+
     fn open_with(path: &Path, check_pages: bool) -> Result<Arc<Self>> {
         // Opening a FIFO would wait for ever.
         if !fs::metadata(path).cannot("read", path)?.is_file() {

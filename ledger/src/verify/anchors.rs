@@ -30,7 +30,12 @@ pub fn check(chain: &HostChain, anchors: &[Anchor], report: &mut Report) -> Resu
                 )
             }
             None => format!(
-                "rollback: the anchor saw {entries} host entries, and the ledger has {}",
+                "rollback: the anchor{} saw {entries} host entries, and the ledger has {}. \
+                 A bundle or copy that is older than the anchor looks the same: if this may be one, check a new one",
+                anchor
+                    .time()
+                    .map(|time| format!(" of {time:.0}"))
+                    .unwrap_or_default(),
                 chain.links.len()
             ),
             Some(link) if link.hash != anchor.hash => {

@@ -45,6 +45,14 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
             checked => checked?,
         }
     }
+    if report.findings.is_empty()
+        && let Err(Error::Tampered(finding)) = reader.source.check_host_writable()
+    {
+        report.stuck = Some(format!(
+            "The ledger can be read but not continued, so no new session can start: {finding}."
+        ));
+        report.limits.extend(report.stuck.clone());
+    }
     let is_held = |link: &Link| options.held_keys.contains(&link.next_key);
     if !options.held_keys.is_empty()
         && reader.finding().is_none()

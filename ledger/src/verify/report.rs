@@ -36,6 +36,9 @@ pub struct Report {
     pub omitted: Vec<SessionId>,
     /// What this check does not prove.
     pub limits: Vec<String>,
+    /// Why no session can be added, if so. It is among the limits too.
+    #[serde(skip)]
+    pub stuck: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]

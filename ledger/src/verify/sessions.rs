@@ -56,7 +56,9 @@ pub fn check(sessions: &[SessionInfo], marks: &Marks) -> Vec<SessionReport> {
             .last()
             .filter(|&&(seq, _)| whole && seq >= report.records)
         {
-            let cut = Error::tampered("rollback: an anchor saw these events, and they are gone");
+            let cut = Error::tampered(
+                "rollback: an anchor saw these events, and they are gone. A bundle or copy that is older than the anchor looks the same",
+            );
             report.fail(cut.in_block(None, report.records, Some(seq)));
         }
     }

@@ -1,6 +1,7 @@
 //! What the owner of a ledger does between sessions: taking anchors, and pruning.
 
 use std::fs;
+use std::io::ErrorKind;
 
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
@@ -18,18 +19,27 @@ impl Ledger {
         let reader = self.whole_chain()?;
         let chain = &reader.chain;
         let path = self.keys.note();
-        let seed = fs::read(&path).cannot("read", &path)?;
+        let lost = |fault: &str| {
+            Error::Invalid(format!(
+                "{} {fault}, so no head can be signed. Sessions are still recorded. \
+                 Restore the file, or start a new ledger with a new key by moving {} and {} elsewhere",
+                path.display(),
+                self.folder.0.display(),
+                self.keys.0.display(),
+            ))
+        };
+        let seed = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Err(lost("is missing")),
+            seed => seed.cannot("read", &path)?,
+        };
         let key = seed.as_slice().try_into().ok().map(SigningKey::from_bytes);
         let (Some(key), Some((first_key, note_key)), Some(tip)) =
             (key, chain.keys(), chain.links.last())
         else {
-            return Err(Error::Invalid(format!("{} is not a key", path.display())));
+            return Err(lost("is not a key"));
         };
         if PublicKey::of(&key) != note_key {
-            return Err(Error::Invalid(format!(
-                "{} belongs to another ledger",
-                path.display()
-            )));
+            return Err(lost("belongs to another ledger"));
         }
         let unended = chain.sessions.iter().filter(|listed| listed.end.is_none());
         // A damaged session has no head to vouch for, and must not keep the rest from being anchored.

@@ -98,10 +98,19 @@ impl LedgerArgs {
 
     /// Opens them all. The user's own reads as empty before its first session.
     fn open(&self) -> Result<Ledgers> {
-        Ok(match self.named.is_empty() {
-            true => Ledgers::expect(self.path()?)?,
-            false => Ledgers::open(&self.named)?,
-        })
+        if !self.named.is_empty() {
+            return Ok(Ledgers::open(&self.named)?);
+        }
+        let path = self.path()?;
+        // The key is stored only once the ledger stands.
+        let key = Ledger::stored_key(ConfigDir::locate()?.path());
+        if matches!(key, Ok(Some(_))) && matches!(path.join("host.redb").try_exists(), Ok(false)) {
+            bail!(
+                "the ledger at {} was removed, or its host.redb is missing; `aixgate audit verify` tells more",
+                path.display()
+            );
+        }
+        Ok(Ledgers::expect(path)?)
     }
 
     /// For commands that work on one ledger at a time.

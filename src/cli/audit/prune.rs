@@ -1,5 +1,6 @@
 //! `aixgate audit prune`
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use aixgate_ledger::SessionId;
@@ -28,15 +29,20 @@ impl Prune {
     pub fn run(self) -> Result<()> {
         let config = ConfigDir::locate()?;
         let ledger = super::own_ledger(&config)?;
-        let mut sessions: Vec<_> = ledger
-            .ended_before(self.older_than)?
-            .iter()
-            .map(|info| info.id)
-            .collect();
+        let old = ledger.ended_before(self.older_than)?;
+        let mut sessions: Vec<_> = old.iter().map(|info| info.id).collect();
         let refusals = match self.force {
             true => Vec::new(),
             false => keep_unshipped(&config, &mut sessions)?,
         };
+        let due: HashSet<_> = sessions.iter().copied().collect();
+        for info in old.iter().filter(|info| due.contains(&info.id)) {
+            if let Err(error) = info.open() {
+                say(&format!(
+                    "warning: {error}; once it is pruned, `aixgate audit verify` no longer shows that"
+                ));
+            }
+        }
         if !self.dry_run {
             sessions = ledger.prune(&sessions)?;
         }
