@@ -13,7 +13,7 @@ const STORES: [&str; 5] = ["refs", "logs", "objects", "packed-refs", "reftable"]
 /// The git folder whose history `path` is part of. `known` is one that has another name than `.git`.
 pub(super) fn folder_of<'p>(path: &'p Path, known: Option<&Path>) -> Option<&'p Path> {
     let bytes = path.as_os_str().as_bytes();
-    if known.is_none() && !bytes.windows(5).any(|part| part == b".git/") {
+    if known.is_none() && memchr::memmem::find(bytes, b".git/").is_none() {
         return None;
     }
     path.ancestors().skip(1).find_map(|folder| {

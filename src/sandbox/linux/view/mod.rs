@@ -126,8 +126,12 @@ impl View {
         let mut config = Config::default();
         config.n_threads = Some(cores.clamp(*THREADS.start(), *THREADS.end()));
         // Only the user's own processes get past the kernel's check.
-        let session =
-            Session::from_fd(fuse::Adapter(self.clone()), device, SessionACL::All, config)?;
+        let session = Session::from_fd(
+            fuse::Adapter::new(self.clone(), cores),
+            device,
+            SessionACL::All,
+            config,
+        )?;
         self.kernel.get_or_init(|| session.notifier());
 
         let view = self.clone();

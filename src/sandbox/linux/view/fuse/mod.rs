@@ -1,5 +1,6 @@
 //! The FUSE protocol, translated to and from the view's own terms. No behaviour lives here.
 
+mod crew;
 mod replies;
 mod waiting;
 
@@ -13,6 +14,7 @@ use std::time::SystemTime;
 use fuser::*;
 use nix::fcntl::OFlag;
 
+use self::crew::Crew;
 use self::replies::{attr, done, entry, entry_attributes, time_spec, written};
 use super::View;
 use super::attributes::Change;
@@ -35,11 +37,19 @@ const WANTED: InitFlags = InitFlags::FUSE_PARALLEL_DIROPS
     .union(InitFlags::FUSE_HANDLE_KILLPRIV_V2);
 const LARGEST_WRITE: u32 = 1 << 20;
 
-pub struct Adapter(pub Arc<View>);
+pub struct Adapter {
+    view: Arc<View>,
+    crew: Crew,
+}
 
 impl Adapter {
+    pub fn new(view: Arc<View>, cores: usize) -> Self {
+        let crew = Crew::for_cores(cores);
+        Self { view, crew }
+    }
+
     fn caller(&self, request: &Request) -> Arc<Caller> {
-        self.0.callers.of(Thread(request.pid()))
+        self.view.callers.of(Thread(request.pid()))
     }
 
     fn remove(&self, call: (&Request, INodeNo, ReplyEmpty), name: OsString, is_folder: bool) {
@@ -58,13 +68,13 @@ impl Adapter {
         (whole_file, waits): (bool, bool),
         reply: ReplyEmpty,
     ) {
-        match self.0.handles.get(handle.0) {
+        match self.view.handles.get(handle.0) {
             Ok(handle) => {
                 let (request, answer) = (
                     request.request_id().0,
                     Box::new(|outcome| done(reply, outcome)),
                 );
-                self.0.claim_lock(Claim {
+                self.view.claim_lock(Claim {
                     request,
                     handle,
                     lock,
@@ -104,12 +114,13 @@ impl Filesystem for Adapter {
     }
 
     fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), Errno> {
-        self.0.locks.interrupt(request.0);
+        self.view.locks.interrupt(request.0);
         Ok(())
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        match self.0.lookup(Thread(request.pid()), parent.0, name) {
+        let _turn = self.crew.turn();
+        match self.view.lookup(Thread(request.pid()), parent.0, name) {
             Ok(Lookup::Found(found)) => entry(reply, Ok(found)),
             Ok(Lookup::Missing(lifetime)) => replies::missing(reply, lifetime),
             Err(error) => reply.error(error.into()),
@@ -117,7 +128,8 @@ impl Filesystem for Adapter {
     }
 
     fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
-        self.0.forget(node.0, lookups);
+        let _turn = self.crew.turn();
+        self.view.forget(node.0, lookups);
     }
 
     fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
@@ -185,7 +197,7 @@ impl Filesystem for Adapter {
     ) {
         entry(
             reply,
-            self.0.make(
+            self.view.make(
                 &self.caller(request),
                 (parent.0, name),
                 New::Special { mode },
@@ -205,7 +217,7 @@ impl Filesystem for Adapter {
     ) {
         entry(
             reply,
-            self.0.make(
+            self.view.make(
                 &self.caller(request),
                 (parent.0, name),
                 New::Folder { mode },
@@ -224,7 +236,7 @@ impl Filesystem for Adapter {
     ) {
         entry(
             reply,
-            self.0.make(
+            self.view.make(
                 &self.caller(request),
                 (parent.0, name),
                 New::Symlink { text },
@@ -254,7 +266,7 @@ impl Filesystem for Adapter {
         let flags = nix::fcntl::RenameFlags::from_bits_retain(flags.bits());
         done(
             reply,
-            self.0.rename(
+            self.view.rename(
                 &self.caller(request),
                 (parent.0, name),
                 (new_parent.0, new_name),
@@ -273,7 +285,8 @@ impl Filesystem for Adapter {
     ) {
         entry(
             reply,
-            self.0.link(&self.caller(request), node.0, (parent.0, name)),
+            self.view
+                .link(&self.caller(request), node.0, (parent.0, name)),
         );
     }
 
@@ -300,7 +313,8 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        match self.0.create(
+        let _turn = self.crew.turn();
+        match self.view.create(
             &self.caller(request),
             (parent.0, name),
             mode,
@@ -333,7 +347,8 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        match self.0.read(handle.0, offset, size as usize) {
+        let _turn = self.crew.turn();
+        match self.view.read(handle.0, offset, size as usize) {
             Ok(data) => reply.data(&data),
             Err(error) => reply.error(error.into()),
         }
@@ -351,10 +366,12 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
+        let _turn = self.crew.turn();
         let appends = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
         written(
             reply,
-            self.0.write(handle.0, (!appends).then_some(offset), data),
+            self.view
+                .write(handle.0, (!appends).then_some(offset), data),
         );
     }
 
@@ -366,7 +383,8 @@ impl Filesystem for Adapter {
         owner: LockOwner,
         reply: ReplyEmpty,
     ) {
-        self.0
+        let _turn = self.crew.turn();
+        self.view
             .close(handle.0, owner.0, Box::new(|outcome| done(reply, outcome)));
     }
 
@@ -380,7 +398,8 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        self.0.release(handle.0);
+        let _turn = self.crew.turn();
+        self.view.release(handle.0);
         reply.ok();
     }
 
@@ -392,7 +411,7 @@ impl Filesystem for Adapter {
         data_only: bool,
         reply: ReplyEmpty,
     ) {
-        done(reply, self.0.sync(handle.0, data_only));
+        done(reply, self.view.sync(handle.0, data_only));
     }
 
     fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
@@ -429,11 +448,11 @@ impl Filesystem for Adapter {
     }
 
     fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
-        done(reply, self.0.sync_folder(node.0));
+        done(reply, self.view.sync_folder(node.0));
     }
 
     fn statfs(&self, _: &Request, node: INodeNo, reply: ReplyStatfs) {
-        replies::statfs(reply, self.0.volume_statistics(node.0));
+        replies::statfs(reply, self.view.volume_statistics(node.0));
     }
 
     fn access(&self, request: &Request, node: INodeNo, wanted: AccessFlags, reply: ReplyEmpty) {
@@ -456,10 +475,10 @@ impl Filesystem for Adapter {
         pid: u32,
         reply: ReplyLock,
     ) {
-        match self.0.handles.get(handle.0) {
+        match self.view.handles.get(handle.0) {
             Ok(handle) => {
                 let answer = Box::new(|found| replies::lock(reply, found));
-                self.0
+                self.view
                     .locks
                     .test(handle, lock(owner, pid, kind, first, last), answer);
             }
@@ -521,7 +540,7 @@ impl Filesystem for Adapter {
     ) {
         done(
             reply,
-            self.0
+            self.view
                 .allocate(handle.0, mode, offset as i64, length as i64),
         );
     }
@@ -540,7 +559,7 @@ impl Filesystem for Adapter {
             libc::SEEK_HOLE => nix::unistd::Whence::SeekHole,
             _ => return reply.error(Errno::EINVAL),
         };
-        match self.0.seek(handle.0, offset, whence) {
+        match self.view.seek(handle.0, offset, whence) {
             Ok(position) => reply.offset(position),
             Err(error) => reply.error(error.into()),
         }
@@ -562,7 +581,7 @@ impl Filesystem for Adapter {
         let length = length.min(1 << 30) as usize;
         written(
             reply,
-            self.0.copy(
+            self.view.copy(
                 (from.0, from_offset as i64),
                 (to.0, to_offset as i64),
                 length,

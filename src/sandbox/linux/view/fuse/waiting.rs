@@ -17,13 +17,15 @@ impl Adapter {
         work: impl Fn(&View, Thread, &mut R) -> io::Result<T> + Send + 'static,
         finish: fn(R, io::Result<T>),
     ) {
+        let _turn = self.crew.turn();
         let thread = Thread(request.pid());
-        let mut ask = match work(&self.0, thread, &mut reply).map_err(io::Error::downcast::<Ask>) {
+        let mut ask = match work(&self.view, thread, &mut reply).map_err(io::Error::downcast::<Ask>)
+        {
             Err(Ok(ask)) => ask,
             Err(Err(error)) => return finish(reply, Err(error)),
             Ok(done) => return finish(reply, Ok(done)),
         };
-        let view = self.0.clone();
+        let view = self.view.clone();
         // If there is no thread to be had, dropping the reply answers EIO.
         let _ = spawn("waiting", move || {
             let outcome = loop {
