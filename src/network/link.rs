@@ -1,18 +1,20 @@
 //! A connection that counts its bytes, and the copying between two.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll, ready};
 
 use hyper::body::Bytes;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use nix::fcntl::{SpliceFFlags, splice};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, Interest, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 use crate::gate::Egress;
 
-const BUFFER: usize = 256 * 1024;
+const MOST_AT_ONCE: usize = 1 << 20;
 
 /// A stream, and what has been read from it beyond the answer to CONNECT.
 pub type Connected = (TcpStream, Bytes);
@@ -78,24 +80,39 @@ async fn pump(
 ) -> Result<(), Broken> {
     loop {
         from.readable().await.map_err(Broken::Reading)?;
-        // An idle connection holds no buffer.
-        let mut buffer = Vec::with_capacity(BUFFER);
+        // The bytes stay in the kernel, and an idle connection holds no pipe.
+        let (drain, fill) = io::pipe().map_err(Broken::Reading)?;
         loop {
-            match from.try_read_buf(&mut buffer) {
+            let read = from
+                .as_ref()
+                .try_io(Interest::READABLE, || shift(from.as_ref(), &fill));
+            let mut held = match read {
                 Ok(0) => return to.shutdown().await.map_err(Broken::Writing),
-                Ok(_) => {}
+                Ok(count) => count,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(error) => return Err(Broken::Reading(error)),
-            }
-            let mut rest = &buffer[..];
-            while !rest.is_empty() {
-                let written = to.write(rest).await.map_err(Broken::Writing)?;
+            };
+            while held > 0 {
+                let write = to
+                    .as_ref()
+                    .async_io(Interest::WRITABLE, || shift(&drain, to.as_ref()));
+                let written = write.await.map_err(Broken::Writing)?;
                 add(total, written);
-                rest = &rest[written..];
+                held -= written;
             }
-            buffer.clear();
         }
     }
+}
+
+fn shift(from: impl AsFd, to: impl AsFd) -> io::Result<usize> {
+    Ok(splice(
+        from,
+        None,
+        to,
+        None,
+        MOST_AT_ONCE,
+        SpliceFFlags::SPLICE_F_NONBLOCK,
+    )?)
 }
 
 fn add(total: Option<&AtomicU64>, bytes: usize) {
