@@ -19,8 +19,8 @@ from runners import NATIVE, Runner
 HERE = Path(__file__).parent
 WORK = Path.home() / "work"
 
-GIT = "timed 'first git status' 'git status'; for _ in 1 2 3; do timed 'git status again' 'git status'; done"
-RG = "timed 'first rg' 'rg -c value_12345'; for _ in 1 2 3; do timed 'rg again' 'rg -c value_12345'; done"
+GIT = "timed 'first git status' 'git status'; for _ in {1..5}; do timed 'git status again' 'git status'; done"
+RG = "timed 'first rg' 'rg -c value_12345'; for _ in {1..5}; do timed 'rg again' 'rg -c value_12345'; done"
 FILES = "timed 'untar 4,000 files' 'tar -xf files.tar'; timed 'rm -r of them' 'rm -r unpacked'"
 PROGRAMS = """timed 'compile C' 'cc -O2 -o program unit*.c -lm'
 timed '300 spawns' 'for _ in {1..300}; do /bin/true; done'"""

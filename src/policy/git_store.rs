@@ -5,15 +5,19 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::{PathRule, Segment};
 
+static IN_GIT: LazyLock<Finder> = LazyLock::new(|| Finder::new(".git/"));
 const STORES: [&str; 5] = ["refs", "logs", "objects", "packed-refs", "reftable"];
 
 /// The git folder whose history `path` is part of. `known` is one that has another name than `.git`.
 pub(super) fn folder_of<'p>(path: &'p Path, known: Option<&Path>) -> Option<&'p Path> {
     let bytes = path.as_os_str().as_bytes();
-    if known.is_none() && memchr::memmem::find(bytes, b".git/").is_none() {
+    if known.is_none() && IN_GIT.find(bytes).is_none() {
         return None;
     }
     path.ancestors().skip(1).find_map(|folder| {

@@ -28,20 +28,20 @@ struct Chain {
 
 impl Calls {
     pub(super) fn exec(&self, call: &Call) -> io::Result<()> {
-        let by = self.callers.of(call.thread);
+        let (by, parent) = self.callers.with_parent(call.thread);
+        let by = (&*by, parent);
         // A new program must see all that the host did before it was started.
         self.view.catch_up();
         if self.gate.limits_exec()
             && let Some((program, argv)) = self.requested(call)
         {
             let programs = self.foreseen(call.thread, program, &argv);
-            self.ask(&by, call.thread, &argv, &programs, |exec| {
+            self.ask(by, call.thread, &argv, &programs, |exec| {
                 self.gate.screen_exec(exec)
             })?;
         }
         if let Some(loaded) = follow_exec(call)? {
-            self.callers.forget(by.pid);
-            self.confirm(&by, loaded.0)?;
+            self.confirm(by, loaded.0)?;
             let _ = self.ends.await_end_of(loaded.0);
             loaded.release();
         }
@@ -87,9 +87,10 @@ impl Calls {
         chain
     }
 
-    fn confirm(&self, by: &Caller, process: Thread) -> io::Result<()> {
+    fn confirm(&self, by: (&Caller, u32), process: Thread) -> io::Result<()> {
         let argv = process.loaded_arguments()?;
         let exe = process.link("exe")?;
+        self.callers.loaded(process.0, by.1, exe.clone());
         let binary = self
             .view
             .candidate(&exe)
@@ -158,14 +159,14 @@ impl Calls {
 
     fn ask(
         &self,
-        by: &Caller,
+        (by, parent): (&Caller, u32),
         thread: Thread,
         argv: &[OsString],
         chain: &Chain,
         question: impl FnOnce(&Exec) -> io::Result<()>,
     ) -> io::Result<()> {
         let programs: Vec<_> = chain.programs.iter().map(Identified::for_policy).collect();
-        let parent = self.ends.parent_of(thread);
+        let parent = self.ends.running_ancestor(parent);
         let cwd = thread.link("cwd").unwrap_or_default();
         question(&Exec {
             by,

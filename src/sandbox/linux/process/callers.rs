@@ -1,5 +1,6 @@
 //! From the thread id on a request to the process that made it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,9 +22,12 @@ pub struct Callers {
 
 #[derive(Default)]
 struct Recent {
-    callers: HashMap<u32, (Instant, Arc<Caller>)>,
+    callers: HashMap<u32, (Instant, Known)>,
     execs: u64,
 }
+
+/// A process, and the id of its parent.
+type Known = (Arc<Caller>, u32);
 
 impl Callers {
     pub fn new(keeper: u32) -> Self {
@@ -35,15 +39,19 @@ impl Callers {
     }
 
     pub fn of(&self, thread: Thread) -> Arc<Caller> {
+        self.with_parent(thread).0
+    }
+
+    pub fn with_parent(&self, thread: Thread) -> Known {
         let now = Instant::now();
         let execs = {
             let recent = self.recent.lock();
             match recent.callers.get(&thread.0) {
-                Some((since, caller)) if now < *since + LIFETIME => return caller.clone(),
+                Some((since, known)) if now < *since + LIFETIME => return known.clone(),
                 _ => recent.execs,
             }
         };
-        let pid = thread.family().map_or(thread.0, |(pid, _)| pid);
+        let (pid, parent) = thread.family().unwrap_or((thread.0, 0));
         let ours = pid == self.keeper || pid == self.supervisor;
         let caller = Arc::new(Caller {
             pid,
@@ -51,23 +59,28 @@ impl Callers {
             ours,
         });
         let mut recent = self.recent.lock();
-        if recent.callers.len() == MOST_REMEMBERED {
+        if recent.callers.len() >= MOST_REMEMBERED {
             recent.callers.clear();
         }
         if recent.execs == execs {
-            recent.callers.insert(thread.0, (now, caller.clone()));
+            recent
+                .callers
+                .insert(thread.0, (now, (caller.clone(), parent)));
         }
-        caller
+        (caller, parent)
     }
 
     pub fn is_keeper(&self, caller: &Caller) -> bool {
         caller.pid == self.keeper
     }
 
-    /// Call this when a process has loaded another program.
-    pub fn forget(&self, pid: u32) {
-        let mut recent = self.recent.lock();
-        recent.callers.retain(|_, (_, caller)| caller.pid != pid);
+    /// Call this when a process has loaded another program, and has only one thread left.
+    pub fn loaded(&self, pid: u32, parent: u32, exe: PathBuf) {
+        let (mut recent, now, ours) = (self.recent.lock(), Instant::now(), false);
+        let holds =
+            |(since, (caller, _)): &(Instant, Known)| caller.pid != pid && now < *since + LIFETIME;
+        recent.callers.retain(|_, it| holds(it));
+        (recent.callers).insert(pid, (now, (Arc::new(Caller { pid, exe, ours }), parent)));
         recent.execs += 1;
     }
 }

@@ -48,11 +48,10 @@ impl Ends {
         Ok(())
     }
 
-    /// The nearest ancestor that ran a program, since a subshell has no row to be a parent in.
-    pub fn parent_of(&self, thread: Thread) -> u32 {
+    /// From a parent up, the nearest ancestor that ran a program, since a subshell has no row to be a parent in.
+    pub fn running_ancestor(&self, first: u32) -> u32 {
         let parent = |pid: &u32| Thread(*pid).family().map(|(_, parent)| parent);
-        let first = parent(&thread.0);
-        let mut ancestor = first;
+        let mut ancestor = Some(first);
         for _ in 0..DEEPEST_SUBSHELL {
             match ancestor {
                 Some(pid) if self.running.lock().contains_key(&pid) => return pid,
@@ -60,7 +59,7 @@ impl Ends {
                 _ => break,
             }
         }
-        first.unwrap_or_default()
+        first
     }
 
     /// For when no process is left. Returns once every end is recorded.
