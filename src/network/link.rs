@@ -1,6 +1,6 @@
 //! A connection that counts its bytes, and the copying between two.
 
-use std::io;
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -85,7 +85,7 @@ async fn pump(
         loop {
             let read = from
                 .as_ref()
-                .try_io(Interest::READABLE, || shift(from.as_ref(), &fill));
+                .try_io(Interest::READABLE, || take(from.as_ref(), &fill));
             let mut held = match read {
                 Ok(0) => return to.shutdown().await.map_err(Broken::Writing),
                 Ok(count) => count,
@@ -102,6 +102,18 @@ async fn pump(
             }
         }
     }
+}
+
+/// `splice` stops at TCP's urgent mark, as if at the end. An ordinary read gets past it.
+fn take(from: &TcpStream, mut pipe: &PipeWriter) -> io::Result<usize> {
+    match shift(from, pipe) {
+        Ok(count @ 1..) => return Ok(count),
+        Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+        _ => {}
+    }
+    let mut byte = [0];
+    let count = nix::unistd::read(from, &mut byte)?;
+    pipe.write(&byte[..count])
 }
 
 fn shift(from: impl AsFd, to: impl AsFd) -> io::Result<usize> {

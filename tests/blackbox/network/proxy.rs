@@ -66,6 +66,12 @@ fn an_answer_that_is_cut_short_does_not_pass_for_the_whole() {
 }
 
 #[test]
+fn an_urgent_byte_does_not_end_a_tunnel() {
+    let script = "curl -sS --proxytunnel allowed.test/urgent";
+    assert_eq!(Net::new(RULES).inside(script).ok(), "before after\n");
+}
+
+#[test]
 fn two_hundred_connections_are_open_at_once() {
     let net = Net::new(RULES);
     // The server answers none until all have come.
@@ -161,6 +167,10 @@ fn a_host_that_was_merely_unlisted_is_suggested_and_then_reached() {
     for host in ["bad.cdn.test", "private.cdn.test", "10.9.9.9"] {
         assert!(withheld.contains(&format!(" {host}:80: ")), "{policy}");
     }
-    net.0.write("p.yaml", policy);
+    net.0.write("before.yaml", net.0.read("p.yaml"));
+    net.0.write(
+        "p.yaml",
+        format!("profile: p\nextends: before.yaml\n{policy}"),
+    );
     assert_eq!(net.inside(script).ok(), "the page\n");
 }

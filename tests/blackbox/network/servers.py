@@ -29,6 +29,10 @@ class Files(SimpleHTTPRequestHandler):
         if self.path == "/crowd":
             CROWD.wait(170)
             self.path = "/page"
+        if self.path == "/urgent":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nbefore ")
+            self.connection.send(b"!", socket.MSG_OOB)
+            return self.wfile.write(b"after\n")
         if self.path == "/reset":
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nthe start")
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
