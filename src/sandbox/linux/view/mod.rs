@@ -124,7 +124,8 @@ impl View {
     pub fn serve(self: &Arc<Self>, device: OwnedFd, errands: Errands) -> io::Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let mut config = Config::default();
-        config.n_threads = Some(cores.clamp(*THREADS.start(), *THREADS.end()));
+        let cores = cores.min(*THREADS.end());
+        config.n_threads = Some(cores.max(*THREADS.start()));
         // Only the user's own processes get past the kernel's check.
         let session = Session::from_fd(
             fuse::Adapter::new(self.clone(), cores),
