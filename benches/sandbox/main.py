@@ -48,7 +48,12 @@ def workshop() -> Path:
 
 
 def everyone() -> dict[str, Runner]:
-    return {NATIVE: [], "aixgate": runners.aixgate(), **runners.peers()}
+    return {
+        NATIVE: [],
+        "aixgate": runners.aixgate(),
+        "--record-all": runners.aixgate("--record-all"),
+        **runners.peers(),
+    }
 
 
 def daily_work() -> list[Trial]:
@@ -68,7 +73,14 @@ def long_jobs(rounds: int) -> None:
         script = fixtures.claude_script(Path.home() / "model", repository())
         model = ["/usr/bin/python3", str(HERE / "model.py"), str(script), "8765"]
         claude = ["claude", "-p", "Do as the script says.", "--dangerously-skip-permissions"]
-        trials.append(whole("a Claude Code session", repository(), claude, around=model))
+
+        def scripted(runner: Runner) -> Figures:
+            (script / "heard").write_text("")
+            yield from whole("a Claude Code session", repository(), claude, around=model)(runner)
+            heard = (script / "heard").read_text()
+            assert "8 notes4.md" in heard and '"is_error":true' not in heard, "a step failed"
+
+        trials.append(scripted)
     compare({NATIVE: [], "aixgate": runners.aixgate()}, trials, min(rounds, 3))
 
 

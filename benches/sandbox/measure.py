@@ -52,16 +52,19 @@ def compare(runners: dict[str, Runner], trials: list[Trial], rounds: int) -> Non
     """Prints a table whose ratios are to its first column. One more round, the first, only warms up."""
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        names = list(runners)
+        names, rows = list(runners), set[str]()
         for counts in [False, *[True] * rounds]:
             names = names[1:] + names[:1]
             for name in list(names):
                 try:
                     for row, figure in trial(runners[name]):
+                        rows.add(row)
                         samples[row][name] += [figure] * counts
                 except subprocess.CalledProcessError as failure:
                     print(f"{name} failed: {failure.stderr.strip()[-300:]}", file=sys.stderr)
                     names.remove(name)
+                    for row in rows:
+                        samples[row][name].clear()
     print(f"\n| | {' | '.join(runners)} |\n|---{'|---' * len(runners)}|")
     for row, by_runner in samples.items():
         base, *others = (statistics.median(by_runner[name]) if by_runner[name] else None for name in runners)

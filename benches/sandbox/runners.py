@@ -9,6 +9,7 @@ from pathlib import Path
 Runner = list[str]
 
 NATIVE = "native"
+SYSTEM = ("/usr/", "/bin", "/sbin")
 
 
 def aixgate(*flags: str) -> Runner:
@@ -30,17 +31,17 @@ def with_many_rules(count: int) -> Runner:
 
 def peers() -> dict[str, Runner]:
     """Each is given the home folder to write, and the programs on PATH to read."""
-    home = str(Path.home())
-    tools = [str(Path(folder).parent) for folder in os.environ["PATH"].split(":") if folder.startswith("/var/")]
+    home, scratch = str(Path.home()), os.environ["TMPDIR"]
+    tools = [str(Path(folder).parent) for folder in os.environ["PATH"].split(":") if not folder.startswith(SYSTEM)]
     settings = Path.home() / "srt.json"
-    filesystem = {"denyRead": [], "allowWrite": [home, "/tmp"], "denyWrite": []}
+    filesystem = {"denyRead": [], "allowWrite": [home, scratch, "/tmp"], "denyWrite": []}
     settings.write_text(json.dumps({"filesystem": filesystem, "network": {"allowedDomains": [], "deniedDomains": []}}))
     mounts = ["--ro-bind", "/", "/", "--bind", home, home, "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-    reads = [word for folder in tools for word in ("--read", folder)]
+    reads = [word for folder in filter(os.path.isdir, tools) for word in ("--read", folder)]
     known = {
-        "bwrap": [*mounts, "--unshare-pid"],
+        "bwrap": [*mounts, "--bind", scratch, scratch, "--unshare-pid"],
         "srt": ["--settings", str(settings), "--"],
-        "nono": ["run", "--silent", "--allow", f"{home}/work", "--allow", os.environ["TMPDIR"], *reads, "--"],
+        "nono": ["run", "--silent", "--allow", f"{home}/work", "--allow", scratch, *reads, "--"],
         "syd": ["-plib", "-msandbox/lpath,read,write,exec:on", "-mallow/lpath,read,write,exec+/***", "--"],
     }
     return {name: [name, *flags] for name, flags in known.items() if shutil.which(name)}
