@@ -147,7 +147,7 @@ def footprint(_rounds: int) -> None:
         ("after git status and rg", repository(), "git status; rg -c value_12345"),
         ("after visiting a million files", million, "find . -size +1"),
     ]:
-        command = [*runners.aixgate(), "bash", "-c", f"({work}) >/dev/null; echo; read"]
+        command = [*runners.aixgate(), "bash", "-c", f"({work}) </dev/null >/dev/null; echo; read"]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as supervisor:
             assert supervisor.stdout and supervisor.stdout.readline()
             proc = Path(f"/proc/{supervisor.pid}")
