@@ -38,8 +38,12 @@ for row in "first", "again":
 
 
 @functools.cache
-def repository(files: int = 20_000) -> Path:
+def repository_of(files: int) -> Path:
     return fixtures.repository(WORK / f"repository{files}", files)
+
+
+def repository() -> Path:
+    return repository_of(20_000)
 
 
 @functools.cache
@@ -109,7 +113,7 @@ def growth(rounds: int) -> None:
     """Each column is aixgate, and what differs is where it runs."""
 
     def among(files: int) -> Runner:
-        return ["env", f"--chdir={repository(files)}", *runners.aixgate()]
+        return ["env", f"--chdir={repository_of(files)}", *runners.aixgate()]
 
     def walk(runner: Runner) -> Figures:
         return [
