@@ -4,8 +4,6 @@
 pub mod desk;
 mod desktop;
 
-use std::io::{stderr, stdin, stdout};
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -168,9 +166,5 @@ impl Asker {
 
 /// The terminal that this process has a standard stream on.
 pub fn terminal() -> Option<String> {
-    let streams = (stdin(), stdout(), stderr());
-    [streams.0.as_fd(), streams.1.as_fd(), streams.2.as_fd()]
-        .into_iter()
-        .find_map(|stream| nix::unistd::ttyname(stream).ok())
-        .map(printable)
+    crate::sandbox::terminal().map(printable)
 }

@@ -8,6 +8,8 @@ pub mod notes;
 pub mod search_path;
 
 use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -51,7 +53,7 @@ pub enum Exit {
     Code(u8),
     Signal(u8),
     /// The command could not be started.
-    NotRun(std::io::Error),
+    NotRun(io::Error),
 }
 
 pub trait Sandbox: Sized {
@@ -65,4 +67,12 @@ pub trait Sandbox: Sized {
 
     /// Starts the command, and returns when no process of the sandbox is left.
     fn run(self) -> Result<Exit>;
+}
+
+/// The terminal that a standard stream of this process is on, if any.
+pub fn terminal() -> Option<PathBuf> {
+    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+    [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]
+        .into_iter()
+        .find_map(|stream| nix::unistd::ttyname(stream).ok())
 }

@@ -10,7 +10,6 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::fstat;
-use nix::unistd::ttyname;
 use serde::{Deserialize, Serialize};
 
 use super::inside::landlock::Abi;
@@ -159,8 +158,5 @@ fn terminal() -> Result<Option<OsString>> {
             "a standard stream is a folder, which would be a way out of the sandbox; redirect it from a file"
         );
     }
-    Ok(streams
-        .into_iter()
-        .find_map(|stream| ttyname(stream).ok())
-        .map(Into::into))
+    Ok(crate::sandbox::terminal().map(Into::into))
 }

@@ -20,7 +20,6 @@ mod tests;
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -30,7 +29,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use aixgate_ledger::Op;
 use anyhow::{Context, Result, ensure};
 use nix::sys::socket::{getsockopt, sockopt};
-use nix::unistd::ttyname;
 
 use self::command::Process;
 use self::profile::Setting;
@@ -174,14 +172,12 @@ impl Tools {
 }
 
 fn setting(job: &Job) -> Setting {
-    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-    let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
     let path = job.env.iter().find(|(name, _)| name == "PATH");
     Setting {
         cwd: job.cwd.clone(),
         scratch: job.scratch.to_path_buf(),
         home: std::env::home_dir().and_then(|home| home.canonicalize().ok()),
-        terminal: streams.into_iter().find_map(|it| ttyname(it).ok()),
+        terminal: super::terminal(),
         search_path: search_path::folders(path.map(|(_, value)| value.as_os_str())),
     }
 }
