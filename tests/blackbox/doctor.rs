@@ -28,6 +28,14 @@ fn is_mended(world: &World, subject: &str, cause: &str) {
     world.inside("true").ok();
 }
 
+/// Runs `doctor` in a mount namespace that a script has damaged.
+fn doctor_after(world: &World, damage: &str) -> Ran {
+    let script = format!("{damage} && setpriv --inh-caps=-all --ambient-caps=-all aixgate doctor");
+    let mut unshare = world.command("unshare");
+    unshare.args(["--map-current-user", "--keep-caps", "--mount"]);
+    run(unshare.args(["bash", "-c", &script]))
+}
+
 #[test]
 fn a_sound_machine_passes_and_is_left_as_it_was() {
     let world = World::new();
@@ -77,18 +85,7 @@ fn each_obstacle_of_the_machine_is_named_with_its_remedy() {
         ),
         (apparmor, "apparmor", &profile),
     ] {
-        let script =
-            format!("{damage} && setpriv --inh-caps=-all --ambient-caps=-all aixgate doctor");
-        let mut unshare = world.command("unshare");
-        unshare.args([
-            "--map-current-user",
-            "--keep-caps",
-            "--mount",
-            "bash",
-            "-c",
-            &script,
-        ]);
-        let ran = run(&mut unshare);
+        let ran = doctor_after(&world, damage);
         assert!(ran.stdout.starts_with("FAIL  sandbox"), "{ran:?}");
         let (_, found) = failure(ran, subject);
         assert!(found.contains(remedy), "{found}");
@@ -165,18 +162,8 @@ fn a_mistake_in_a_file_is_named_with_its_place() {
 #[test]
 fn a_full_disk_is_a_failure() {
     let world = World::new();
-    let script = "mkdir ~/.aixgate && mount -t tmpfs -o size=64k,mode=700 none ~/.aixgate && \
-                  setpriv --inh-caps=-all --ambient-caps=-all aixgate doctor";
-    let mut unshare = world.command("unshare");
-    unshare.args([
-        "--map-current-user",
-        "--keep-caps",
-        "--mount",
-        "bash",
-        "-c",
-        script,
-    ]);
-    let (finding, remedy) = failure(run(&mut unshare), "disk");
+    let small = "mkdir ~/.aixgate && mount -t tmpfs -o size=64k,mode=700 none ~/.aixgate";
+    let (finding, remedy) = failure(doctor_after(&world, small), "disk");
     assert!(finding.contains("0 MB free") && remedy.contains("audit prune"));
 }
 
