@@ -5,8 +5,14 @@ use crate::world::World;
 
 /// Says what it is sent. Its words are split so that the echo of a command line cannot pass for them.
 const LISTENER: &str = r#"
-import os, signal, sys, termios, tty
-signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"size %dx%d\n" % tuple(os.get_terminal_size())))
+import os, signal, sys, termios, threading, tty
+# No handlers: Python puts off one whose signal comes just before a read, until that read ends.
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
+def report_sizes():
+    while signal.sigwait([signal.SIGWINCH]):
+        os.write(1, b"size %dx%d\n" % tuple(os.get_terminal_size()))
+threading.Thread(target=report_sizes, daemon=True).start()
 print("ready", os.isatty(0), os.tcgetpgrp(0) == os.getpgrp(), flush=True)
 while line := input():
     if line == "raw":
@@ -84,7 +90,8 @@ fn a_job_in_the_background_stops_when_it_reads_and_can_be_killed() {
     both_ways(|terminal, run| {
         terminal.press(&format!("set -b; {run} cat &\n"));
         terminal.expect("Stopped");
-        terminal.press("kill %1\n");
+        // A bash that idles at its prompt can miss the job's end.
+        terminal.press("kill %1; while kill -0 $! 2>&-; do sleep .05; done; jobs\n");
         let ended = if run.is_empty() {
             "Terminated"
         } else {
