@@ -135,7 +135,9 @@ fn a_tracked_key_that_git_takes_for_deleted_is_named_with_a_remedy_that_works() 
     let status = || world.inside("git status --short");
     assert!(!status().stderr.contains("if git tracks"));
 
-    world.outside("git add certs; git commit -qm key").ok();
+    // git looks at a file that is as new as its index, even one that it was told to skip.
+    let track = "touch -d yesterday certs/dev.key; git add certs; git commit -qm key";
+    world.outside(track).ok();
     let ran = status();
     assert!(ran.stderr.contains(advice), "{ran:?}");
     assert_eq!(ran.ok(), " D certs/dev.key\n");
