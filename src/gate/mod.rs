@@ -54,6 +54,12 @@ pub struct Caller {
     pub ours: bool,
 }
 
+impl Caller {
+    pub fn is_git(&self) -> bool {
+        is_git(bytes(&self.exe))
+    }
+}
+
 pub struct Gate {
     policy: Policy,
     /// Values that are masked wherever they turn up in arguments.
@@ -123,6 +129,10 @@ impl Gate {
         };
         ledger.record(&event).map_err(|_| Errno::EIO.into())
     }
+}
+
+fn is_git(program: &[u8]) -> bool {
+    program.ends_with(b"/git")
 }
 
 fn bytes(path: &Path) -> &[u8] {

@@ -214,7 +214,7 @@ impl Tally {
     fn asked_by_git(&self, event: &Event) -> Option<PathBuf> {
         let path = Path::new(OsStr::from_bytes(event.path));
         let name = path.strip_prefix(self.project.as_ref()?).ok()?;
-        event.exe.ends_with(b"/git").then(|| name.to_owned())
+        super::is_git(event.exe).then(|| name.to_owned())
     }
 
     fn add_refusal(&mut self, event: &Event) {

@@ -24,7 +24,7 @@ const LONGEST_MESSAGE: usize = 32 * 1024;
 /// From the supervisor.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// Comes with the plan, the socket for errands and the command's standard input.
+    /// Comes with the plan, the sockets for errands and for folders to list, and the command's standard input.
     Begin,
     Run,
     Signal {
@@ -115,7 +115,7 @@ impl Channel {
     /// `None` once the other side has hung up.
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<Option<Received<T>>> {
         let mut body = vec![0; LONGEST_MESSAGE];
-        let mut extras = nix::cmsg_space!([RawFd; 3], UnixCredentials);
+        let mut extras = nix::cmsg_space!([RawFd; 4], UnixCredentials);
         let mut buffers = [IoSliceMut::new(&mut body)];
         let flags = MsgFlags::MSG_CMSG_CLOEXEC;
         let packet = match recvmsg::<()>(self.0.as_raw_fd(), &mut buffers, Some(&mut extras), flags)

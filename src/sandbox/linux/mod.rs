@@ -20,6 +20,7 @@ mod sys;
 mod view;
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
@@ -75,6 +76,7 @@ impl Sandbox for LinuxSandbox {
         setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
         let (errands, errand_end) = Errands::new()?;
+        let (lister, lister_end) = UnixDatagram::pair()?;
         let callers = Arc::new(Callers::new(keeper.process.id()));
         let view = View::new(&job, gate.clone(), callers.clone())?;
         let plan = Plan::new(&job, &view, abi, gate.filters_network())?;
@@ -82,6 +84,7 @@ impl Sandbox for LinuxSandbox {
         let handed = [
             plan.to_file()?.into(),
             errand_end,
+            lister_end.into(),
             stdin.as_fd().try_clone_to_owned()?,
         ];
         keeper
@@ -100,7 +103,7 @@ impl Sandbox for LinuxSandbox {
             )?);
         }
         let (device, _) = keeper.next_step()?;
-        view.serve(device, errands.clone())
+        view.serve(device, errands.clone(), lister)
             .map_err(|cause| Step::View.failed(cause))?;
         let (notes, _) = keeper.next_step()?;
         let peers = callers.clone();

@@ -10,6 +10,7 @@ use nix::errno::Errno;
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::sys::time::TimeSpec;
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
 use seccompiler::sock_filter;
@@ -189,6 +190,14 @@ pub fn append(file: impl AsFd, data: &[u8]) -> Result<usize> {
     let written =
         unsafe { libc::pwritev2(file.as_fd().as_raw_fd(), &piece, 1, 0, libc::RWF_APPEND) };
     Errno::result(written).map(|count| count as usize)
+}
+
+/// Sets the times of access and of modification, through a descriptor that may be `O_PATH`.
+pub fn set_times(file: impl AsFd, times: [TimeSpec; 2]) -> Result<()> {
+    let (file, times) = (file.as_fd().as_raw_fd(), times.map(|it| *it.as_ref()));
+    // SAFETY: the path is a C string and `times` has two elements; the kernel only reads them.
+    let done = unsafe { libc::utimensat(file, c"".as_ptr(), times.as_ptr(), libc::AT_EMPTY_PATH) };
+    Errno::result(done).map(drop)
 }
 
 /// Whether a folder has the attribute that makes its names ignore letter case.

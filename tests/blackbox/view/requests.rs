@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::world::World;
 
-const FOLDERS: usize = 20;
+const FOLDERS: usize = 50;
 const FILES: usize = 20 * FOLDERS;
 /// What starting a program and finding its settings may take, of each kind.
 const SLACK: usize = 60;
@@ -57,8 +57,13 @@ fn expect(steps: &[(&str, &[(&str, usize)])]) {
 }
 
 #[test]
-fn git_status_looks_each_file_up_once_and_then_never() {
-    let first = [("LOOKUP", FILES + FOLDERS), ("READDIRPLUS", 2 * FOLDERS)];
+fn git_status_lists_each_folder_once_and_looks_few_files_up() {
+    // How many lookups overtake a listing depends on the scheduler.
+    let first = [
+        ("READDIRPLUS", 2 * FOLDERS),
+        ("LOOKUP", FILES / 2),
+        ("GETATTR", FOLDERS),
+    ];
     expect(&[("git status", &first), ("git status", &[])]);
 }
 

@@ -15,7 +15,7 @@ use nix::sys::socket::{Backlog, listen};
 use nix::sys::stat::{major, minor, stat};
 use nix::unistd::{Pid, dup2_stdin, getegid, geteuid};
 
-use super::{errands, finish, init};
+use super::{errands, finish, init, lister};
 use crate::policy::PROXY;
 use crate::sandbox::linux::channel::{Channel, Order, Received, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
@@ -37,7 +37,8 @@ pub fn main() -> ! {
 }
 
 fn run(control: &Channel) -> Result<(), SetupError> {
-    let (plan, errand_socket) = take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
+    let (plan, errand_socket, folders) =
+        take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
     enter_namespaces().map_err(|cause| Step::Namespaces.failed(cause))?;
     if plan.own_network {
         enter_own_network(control).map_err(|cause| Step::Network.failed(cause))?;
@@ -57,16 +58,17 @@ fn run(control: &Channel) -> Result<(), SetupError> {
     // Only now a PID namespace: requests carry ids from the namespace that made the mount.
     .and_then(|()| sys::fork_with(libc::CLONE_NEWPID));
     let Some(init) = started.map_err(|cause| Step::Start.failed(cause))? else {
-        drop((errand_socket, abort_switch));
+        drop((errand_socket, folders, abort_switch));
         finish(control, init::run(&plan, control));
     };
     errands::serve(errand_socket.into(), plan.own_network)
+        .and_then(|()| lister::serve(&folders.into()))
         .map_err(|cause| Step::Start.failed(cause))?;
     outlast(init, &awaited, abort_switch);
     Ok(())
 }
 
-fn take_orders(control: &Channel) -> anyhow::Result<(Plan, OwnedFd)> {
+fn take_orders(control: &Channel) -> anyhow::Result<(Plan, OwnedFd, OwnedFd)> {
     let Some(Received {
         message: Order::Begin,
         fds,
@@ -75,9 +77,10 @@ fn take_orders(control: &Channel) -> anyhow::Result<(Plan, OwnedFd)> {
     else {
         bail!("no plan came");
     };
-    let [plan, errand_socket, stdin] = fds.try_into().ok().context("a descriptor is missing")?;
+    let [plan, errand_socket, folders, stdin] =
+        fds.try_into().ok().context("a descriptor is missing")?;
     dup2_stdin(stdin)?;
-    Ok((Plan::from_file(plan.into())?, errand_socket))
+    Ok((Plan::from_file(plan.into())?, errand_socket, folders))
 }
 
 /// The user keeps their own ids, and no other id exists inside.

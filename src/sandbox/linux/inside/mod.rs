@@ -6,6 +6,7 @@ mod errands;
 mod init;
 mod keeper;
 pub mod landlock;
+mod lister;
 mod mounts;
 pub mod seccomp;
 

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use aixgate_ledger::Op;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
-use nix::sys::stat::{FchmodatFlags, FileStat, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmodat};
 use nix::sys::statvfs::{Statvfs, fstatvfs};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{AccessFlags, faccessat, getegid, geteuid, truncate};
@@ -21,6 +21,7 @@ use super::volumes::Lifetime;
 use crate::gate::{Caller, HostPath, Patience, Request, Revision};
 use crate::policy::Access;
 use crate::sandbox::linux::process::{Thread, by_descriptor};
+use crate::sandbox::linux::sys;
 
 pub struct Attributes {
     pub stat: FileStat,
@@ -221,13 +222,7 @@ impl View {
         if change.accessed.is_some() || change.modified.is_some() {
             let [accessed, modified] =
                 [change.accessed, change.modified].map(|it| it.unwrap_or(TimeSpec::UTIME_OMIT));
-            utimensat(
-                AT_FDCWD,
-                &file,
-                &accessed,
-                &modified,
-                UtimensatFlags::FollowSymlink,
-            )?;
+            sys::set_times(&found.fd, [accessed, modified])?;
         }
         let stat = self.note_own_change(id, &found.fd)?;
         self.describe(id, &path, stat)

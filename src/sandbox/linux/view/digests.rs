@@ -1,14 +1,15 @@
 //! The hash and size of a file's content.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 use aixgate_ledger::Content;
 use blake3::Hasher;
+use foldhash::HashMap;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::{FileStat, fstat};
+use nix::sys::uio::pread;
 use parking_lot::Mutex;
 
 use super::stat::{Identity, Stamp, Stat};
@@ -46,17 +47,17 @@ impl Digests {
         {
             return Ok(content(hasher));
         }
-        let open = |flags| {
-            let mut options = File::options();
-            options.read(true).custom_flags(flags);
-            options.open(by_descriptor(file))
-        };
+        let flags = OFlag::from_bits_retain(fcntl(file, FcntlArg::F_GETFL)?);
+        let reopened = (!flags.contains(OFlag::O_RDWR))
+            .then(|| File::open(by_descriptor(file)))
+            .transpose()?;
+        let readable = reopened.as_ref().map_or(file.as_fd(), File::as_fd);
         // Only a file's owner may leave its access time alone.
-        let readable = open(libc::O_NOATIME).or_else(|_| open(0))?;
+        let _ = fcntl(readable, FcntlArg::F_SETFL(flags | OFlag::O_NOATIME));
         let mut hasher = Hasher::new();
         let mut piece = vec![0; stat.st_size.min(PIECE) as usize];
         while hasher.count() < stat.st_size as u64
-            && let count @ 1.. = readable.read_at(&mut piece, hasher.count())?
+            && let count @ 1.. = pread(readable, &mut piece, hasher.count() as i64)?
         {
             hasher.update(&piece[..count]);
         }

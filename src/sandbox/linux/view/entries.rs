@@ -71,7 +71,12 @@ impl View {
         if format == libc::S_IFSOCK && !ours {
             self.own_sockets.lock().insert(stat.identity());
         }
-        self.adopt(&child, stat)
+        let entry = self.adopt(&child, stat)?;
+        if !ours {
+            // A new folder has nothing to read ahead.
+            self.nodes.lock().mark_listed(entry.id);
+        }
+        Ok(entry)
     }
 
     pub(super) fn remove(

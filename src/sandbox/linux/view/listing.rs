@@ -9,10 +9,12 @@ use std::io;
 use std::sync::Arc;
 
 use aixgate_ledger::Op;
+use nix::errno::Errno;
 use nix::fcntl::OFlag;
 
 use super::View;
-use super::layout::{Parent, host_tmp};
+use super::ahead::READ_AHEAD;
+use super::layout::host_tmp;
 use super::lookup::{Entry, is_draft};
 use super::nodes::Id;
 use super::stat::Stat;
@@ -30,20 +32,32 @@ pub type Snapshot = Arc<Vec<(u64, OsString)>>;
 
 impl View {
     /// Gives `add` the entries after `position`, until it says that it had no room for one.
+    /// Says whether the listing had ended already.
     pub(super) fn list(
         &self,
         thread: Thread,
         folder: Id,
         position: u64,
         mut add: impl FnMut(u64, &OsStr, &Entry) -> bool,
-    ) -> io::Result<()> {
+    ) -> io::Result<bool> {
+        let mut by = self.callers.of(thread);
+        let is_ahead = self.callers.is_keeper(&by);
+        if is_ahead {
+            // The kernel keeps a listing for everyone, so there is none without an event.
+            by = self.ahead.on_behalf_of(folder).ok_or(Errno::EACCES)?;
+        }
         let _paths = self.paths.read();
         let parent = self.parent(folder)?;
-        let snapshot = self.snapshot(thread, &parent, position)?;
+        let request = Request::new(&by, Op::List, &parent.path, Kind::Dir);
+        let request = match is_ahead {
+            true => request.detail(READ_AHEAD),
+            false => request.patience(Patience::Waits),
+        };
+        let snapshot = self.snapshot(folder, request, position)?;
         let rest = &snapshot[snapshot.partition_point(|(at, _)| *at <= position)..];
         if rest.is_empty() && position >= FIRST_POSITION - 1 {
             self.snapshots.lock().remove(&folder);
-            return Ok(());
+            return Ok(true);
         }
         let on_host = self.host.locate(&parent.path)?;
         let above = self.nodes.lock().get(folder)?.parent;
@@ -87,22 +101,22 @@ impl View {
                 self.forget(entry.id, 1);
                 break;
             }
+            if is_ahead {
+                // In place of the lookup that there will now never be.
+                let kind = entry.attributes.stat.kind();
+                let look = Request::new(&by, Op::Stat, &child.path, kind);
+                self.gate.read(look.detail(READ_AHEAD))?;
+            }
         }
-        Ok(())
+        Ok(false)
     }
 
-    fn snapshot(&self, thread: Thread, folder: &Parent, position: u64) -> io::Result<Snapshot> {
-        if let Some(snapshot) = self
-            .snapshots
-            .lock()
-            .get(&folder.id)
-            .filter(|_| position != 0)
-        {
+    fn snapshot(&self, folder: Id, request: Request, position: u64) -> io::Result<Snapshot> {
+        if let Some(snapshot) = self.snapshots.lock().get(&folder).filter(|_| position != 0) {
             return Ok(snapshot.clone());
         }
-        let by = self.callers.of(thread);
-        let request = Request::new(&by, Op::List, &folder.path, Kind::Dir);
-        let permit = self.gate.read(request.patience(Patience::Waits))?;
+        let permit = self.gate.read(request)?;
+        self.nodes.lock().mark_listed(folder);
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         let positioned = |name| ((hasher.hash_one(&name) >> 1).max(FIRST_POSITION), name);
         let mut names: Vec<_> = self.names(&permit)?.into_iter().map(positioned).collect();
@@ -113,7 +127,7 @@ impl View {
         if snapshots.len() == MOST_SNAPSHOTS {
             snapshots.clear();
         }
-        snapshots.insert(folder.id, snapshot.clone());
+        snapshots.insert(folder, snapshot.clone());
         Ok(snapshot)
     }
 

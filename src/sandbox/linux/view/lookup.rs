@@ -34,12 +34,17 @@ pub enum Lookup {
 }
 
 impl View {
-    pub(super) fn lookup(&self, thread: Thread, folder: Id, name: &OsStr) -> io::Result<Lookup> {
-        let by = self.callers.of(thread);
+    pub(super) fn lookup(
+        &self,
+        by: &Caller,
+        thread: Thread,
+        folder: Id,
+        name: &OsStr,
+    ) -> io::Result<Lookup> {
         let _paths = self.paths.read();
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
-        if self.callers.is_keeper(&by)
+        if self.callers.is_keeper(by)
             && let Some(staged) = self.staged_lookup(&child)
         {
             return staged.map(Lookup::Found);
@@ -50,19 +55,19 @@ impl View {
             stat => stat?,
         };
         let Some(stat) = stat else {
-            return self.miss(&by, thread, &child);
+            return self.miss(by, thread, &child);
         };
         if is_draft(name) {
             return Err(Errno::EACCES.into());
         } else if self.is_hidden(&child.path, stat.kind()) {
-            return self.hidden(&by, thread, &child, stat);
+            return self.hidden(by, thread, &child, stat);
         } else if let Some(program) = self.withheld_program(&child) {
             self.gate
-                .withhold(&by, &child.path, &program.for_policy().0)?;
+                .withhold(by, &child.path, &program.for_policy().0)?;
             return Err(Errno::ENOENT.into());
         } else if !is_reserved(&child.path) {
             self.gate
-                .read(Request::new(&by, Op::Stat, &child.path, stat.kind()))?;
+                .read(Request::new(by, Op::Stat, &child.path, stat.kind()))?;
         }
         self.adopt(&child, stat).map(Lookup::Found)
     }

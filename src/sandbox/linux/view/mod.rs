@@ -3,6 +3,7 @@
 //! A request names a node. `nodes` turns that into a host path, the gate decides on the path, and
 //! `host` acts with the gate's permit. `fuse` only adapts the protocol.
 
+mod ahead;
 mod attributes;
 mod changes;
 mod checked;
@@ -29,6 +30,7 @@ mod watches;
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -39,6 +41,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use nodes::Pin;
 
+use self::ahead::Ahead;
 use self::coherence::Backlog;
 use self::digests::Digests;
 use self::echo::Echoes;
@@ -81,6 +84,7 @@ pub struct View {
     watches: Watches,
     backlog: Mutex<Backlog>,
     echoes: Echoes,
+    ahead: Arc<Ahead>,
     locks: Locks,
     kernel: OnceLock<Notifier>,
 }
@@ -112,6 +116,7 @@ impl View {
             watches: Watches::new()?,
             backlog: Mutex::default(),
             echoes: Echoes::default(),
+            ahead: Arc::default(),
             locks: Locks::default(),
             kernel: OnceLock::new(),
         };
@@ -121,14 +126,19 @@ impl View {
     }
 
     /// Answers the kernel on `device` until the view is unmounted.
-    pub fn serve(self: &Arc<Self>, device: OwnedFd, errands: Errands) -> io::Result<()> {
+    pub fn serve(
+        self: &Arc<Self>,
+        device: OwnedFd,
+        errands: Errands,
+        lister: UnixDatagram,
+    ) -> io::Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let mut config = Config::default();
         let cores = cores.min(*THREADS.end());
         config.n_threads = Some(cores.max(*THREADS.start()));
         // Only the user's own processes get past the kernel's check.
         let session = Session::from_fd(
-            fuse::Adapter::new(self.clone(), cores),
+            fuse::Adapter::new(self.clone(), device.try_clone()?, cores),
             device,
             SessionACL::All,
             config,
@@ -138,6 +148,7 @@ impl View {
         let view = self.clone();
         spawn("coherence", move || view.follow_host())?;
         self.serve_echoes(errands)?;
+        self.serve_reading_ahead(lister)?;
         self.serve_locks()?;
         let view = self.clone();
         spawn("view", move || {

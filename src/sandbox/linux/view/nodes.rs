@@ -60,6 +60,8 @@ pub struct Folder {
     /// How long the kernel may keep what is in it. `None` until a watch has been tried.
     pub lifetime: Option<Lifetime>,
     pub folds_case: bool,
+    /// The kernel has been told what is in it, or is about to be.
+    pub listed: bool,
     pub watches: Vec<WatchDescriptor>,
     /// How many inotify events on each name will be the view's own doing.
     pub expected: HashMap<OsString, u32>,
@@ -254,6 +256,12 @@ impl Nodes {
         let node = self.get(id).ok()?;
         (node.anchor, node.linked, node.pin) = (last_path, false, Pin::None);
         Some(id)
+    }
+
+    /// Says whether the folder had been listed before.
+    pub fn mark_listed(&mut self, id: Id) -> bool {
+        self.folder(id)
+            .is_ok_and(|it| std::mem::replace(&mut it.listed, true))
     }
 
     /// Counts one more reference that the kernel will have to forget.

@@ -220,10 +220,11 @@ impl View {
             .existed(false);
         let (permit, checked) = self.permit_writing(request, true)?;
         let how = flags & PASSED_ON;
+        // Whoever makes a file may read it, which saves opening it again for its hash.
         let make = || {
             self.host.open_to_write(
                 &permit,
-                how | OFlag::O_CREAT | OFlag::O_EXCL,
+                how & !OFlag::O_ACCMODE | OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL,
                 harmless(mode, false),
             )
         };

@@ -6,6 +6,7 @@ mod waiting;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -43,8 +44,8 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(view: Arc<View>, cores: usize) -> Self {
-        let crew = Crew::for_cores(cores);
+    pub fn new(view: Arc<View>, device: OwnedFd, cores: usize) -> Self {
+        let crew = Crew::new(device, cores);
         Self { view, crew }
     }
 
@@ -120,11 +121,15 @@ impl Filesystem for Adapter {
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
         let _turn = self.crew.turn();
-        match self.view.lookup(Thread(request.pid()), parent.0, name) {
+        let (thread, name) = (Thread(request.pid()), name.to_owned());
+        let answer = move |view: &View, by: &Caller| match view.lookup(by, thread, parent.0, &name)
+        {
             Ok(Lookup::Found(found)) => entry(reply, Ok(found)),
             Ok(Lookup::Missing(lifetime)) => replies::missing(reply, lifetime),
             Err(error) => reply.error(error.into()),
-        }
+        };
+        self.view
+            .answer_lookup(&self.caller(request), parent.0, answer);
     }
 
     fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
@@ -441,9 +446,14 @@ impl Filesystem for Adapter {
                 )
             })
         };
-        self.patiently((request, node, reply), work, |reply, listed| match listed {
-            Ok(()) => reply.ok(),
-            Err(error) => reply.error(error.into()),
+        let view = self.view.clone();
+        self.patiently((request, node, reply), work, move |reply, listed| {
+            let was_last = !matches!(listed, Ok(false));
+            match listed {
+                Ok(_) => reply.ok(),
+                Err(error) => reply.error(error.into()),
+            }
+            view.page_sent(node.0, was_last);
         });
     }
 

@@ -15,7 +15,7 @@ impl Adapter {
         &self,
         (request, node, mut reply): (&Request, INodeNo, R),
         work: impl Fn(&View, Thread, &mut R) -> io::Result<T> + Send + 'static,
-        finish: fn(R, io::Result<T>),
+        finish: impl FnOnce(R, io::Result<T>) + Send + 'static,
     ) {
         let _turn = self.crew.turn();
         let thread = Thread(request.pid());

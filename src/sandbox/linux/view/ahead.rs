@@ -1,0 +1,147 @@
+//! Listing folders before git asks after their files.
+//!
+//! git looks at each tracked file by name, which is a round trip for each, and only then lists the
+//! folders. A listing tells the kernel of many files at once. So git's first lookup in a folder is
+//! held back while the keeper lists that folder through the mount.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixDatagram;
+use std::sync::Arc;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::{Condvar, Mutex};
+
+use super::nodes::Id;
+use super::volumes::Lifetime;
+use super::{View, spawn};
+use crate::gate::Caller;
+use crate::policy::{Access, Kind};
+
+/// What the events of such a listing have for a detail.
+pub const READ_AHEAD: &str = "read ahead";
+/// Until git has made this many lookups, there is little to save.
+const FEW_LOOKUPS: usize = 64;
+/// A lookup holds its folder's lock. If a change queues for that lock, the keeper waits behind it,
+/// and only answering the lookup ends that.
+const STUCK: Duration = Duration::from_millis(100);
+
+pub type Answer = Box<dyn FnOnce(&View, &Caller) + Send>;
+
+#[derive(Default)]
+pub struct Ahead {
+    keeper: OnceLock<UnixDatagram>,
+    state: Mutex<State>,
+    busy: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    lookups: usize,
+    folders: HashMap<Id, Reading>,
+    /// How many pages of listings the keeper has asked for.
+    pages: u64,
+}
+
+struct Reading {
+    by: Arc<Caller>,
+    held: Option<Answer>,
+}
+
+impl Ahead {
+    /// Whom the keeper is listing a folder for.
+    pub fn on_behalf_of(&self, folder: Id) -> Option<Arc<Caller>> {
+        let mut state = self.state.lock();
+        state.pages += 1;
+        Some(state.folders.get(&folder)?.by.clone())
+    }
+
+    /// Returns once readings have made no progress for a while, and gives them up.
+    fn await_stuck(&self) -> HashMap<Id, Reading> {
+        let mut state = self.state.lock();
+        loop {
+            self.busy.wait_while(&mut state, |it| it.folders.is_empty());
+            let before = state.pages;
+            parking_lot::MutexGuard::unlocked(&mut state, || std::thread::sleep(STUCK));
+            if state.pages == before && !state.folders.is_empty() {
+                state.lookups = 0;
+                return std::mem::take(&mut state.folders);
+            }
+        }
+    }
+}
+
+impl View {
+    /// The keeper lists each folder whose path is sent to it.
+    pub(super) fn serve_reading_ahead(self: &Arc<Self>, keeper: UnixDatagram) -> io::Result<()> {
+        keeper.set_nonblocking(true)?;
+        self.ahead.keeper.get_or_init(|| keeper);
+        let (ahead, view) = (self.ahead.clone(), Arc::downgrade(self));
+        spawn("ahead", move || {
+            while let (stuck, Some(view)) = (ahead.await_stuck(), view.upgrade()) {
+                for Reading { by, held } in stuck.into_values() {
+                    held.into_iter().for_each(|answer| answer(&view, &by));
+                }
+            }
+        })
+    }
+
+    /// Answers a lookup in `folder`: at once, or when the keeper has the start of its listing.
+    pub(super) fn answer_lookup(
+        &self,
+        by: &Arc<Caller>,
+        folder: Id,
+        answer: impl FnOnce(&Self, &Caller) + Send + 'static,
+    ) {
+        if !self.is_worth_reading_ahead(by, folder) {
+            return answer(self, by);
+        }
+        let path = self.nodes.lock().inside_path(folder);
+        let send = |keeper: &UnixDatagram| keeper.send(path.as_os_str().as_bytes()).is_ok();
+        let mut state = self.ahead.state.lock();
+        if state.folders.contains_key(&folder) || !self.ahead.keeper.get().is_some_and(send) {
+            drop(state);
+            return answer(self, by);
+        }
+        let (by, held) = (by.clone(), Some(Box::new(answer) as Answer));
+        state.folders.insert(folder, Reading { by, held });
+        self.ahead.busy.notify_one();
+    }
+
+    /// True for a folder only once.
+    fn is_worth_reading_ahead(&self, by: &Caller, id: Id) -> bool {
+        let is_new = || self.nodes.lock().folder(id).is_ok_and(|it| !it.listed);
+        let Some(Ok(folder)) = (by.is_git() && is_new()).then(|| self.parent(id)) else {
+            return false;
+        };
+        if folder.lifetime != Lifetime::Long || folder.path.iter().any(|name| name == ".git") {
+            return false;
+        }
+        let mut state = self.ahead.state.lock();
+        state.lookups += 1;
+        let is_many = state.lookups > FEW_LOOKUPS;
+        drop(state);
+        let is_readable = || {
+            let access = self.gate.access(&folder.path, Kind::Dir);
+            access >= Access::Read && !self.gate.is_fleeting(&folder.path, Kind::Dir)
+        };
+        is_many && is_readable() && !self.nodes.lock().mark_listed(id)
+    }
+
+    /// Call this once the kernel has been sent a page of a listing. It stores each name there, and
+    /// for one that is being looked up it waits, so no lookup may be held any longer.
+    pub(super) fn page_sent(&self, folder: Id, was_last: bool) {
+        let mut state = self.ahead.state.lock();
+        let reading = state.folders.get_mut(&folder);
+        let held = reading.and_then(|it| Some((it.held.take()?, it.by.clone())));
+        if was_last {
+            state.folders.remove(&folder);
+        }
+        drop(state);
+        if let Some((answer, by)) = held {
+            answer(self, &by);
+        }
+    }
+}
