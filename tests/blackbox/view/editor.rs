@@ -47,6 +47,22 @@ fn a_file_that_grows_shrinks_or_is_replaced_outside_reads_whole_at_once() {
 }
 
 #[test]
+fn a_file_that_is_replaced_without_pause_always_opens() {
+    let world = World::new();
+    world.write("file", "whole");
+    let (mut inside, mut outside) = (Repl::inside(&world), Repl::outside(&world));
+    outside.begin(
+        "while not os.path.exists('done'): write('draft', 'whole'); os.rename('draft', 'file')",
+    );
+    assert_eq!(
+        inside.eval("{read('file') for _ in range(5000)}"),
+        "{'whole'}"
+    );
+    world.write("done", "");
+    assert_eq!(outside.answer(), "None");
+}
+
+#[test]
 fn a_command_sees_all_that_the_host_did_before_it_started() {
     let world = World::new();
     let (mut inside, mut outside) = (Repl::inside(&world), Repl::outside(&world));

@@ -1,5 +1,6 @@
 //! The view is a faithful file system, also when others use the same files.
 
+mod ahead;
 mod crowd;
 mod editor;
 mod locks;

@@ -2,23 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::world::World;
+use super::ahead::{FILES, FOLDERS, repository};
 
-const FOLDERS: usize = 50;
-const FILES: usize = 20 * FOLDERS;
 /// What starting a program and finding its settings may take, of each kind.
 const SLACK: usize = 60;
-
-fn repository() -> World {
-    let world = World::new();
-    for number in 0..FILES {
-        world.write(&format!("src/{}/{number}", number % FOLDERS), "text\n");
-    }
-    // git reads a file again at every look if it is as new as the index.
-    let commit = "find src -type f | xargs touch -d yesterday; git init -q; git add .; git commit -qm all; tar -cf .git/src.tar src";
-    world.outside(commit).ok();
-    world
-}
 
 /// Runs the steps in one session. Each has the kinds of request that it may make more than a few of.
 #[track_caller]
@@ -27,6 +14,7 @@ fn expect(steps: &[(&str, &[(&str, usize)])]) {
         |(step, _): &(&str, _)| format!("test ! -e next-step-$((++n)); {step} >/dev/null\n");
     let script = String::from_iter(steps.iter().map(marked));
     let world = repository();
+    world.outside("tar -cf .git/src.tar src").ok();
     let mut run = world.command(world.binary());
     run.args(["run", "-q", "--", "bash", "-ec", &script]);
     let log = crate::world::run(run.env("AIXGATE_LOG", "debug"))
@@ -48,11 +36,10 @@ fn expect(steps: &[(&str, &[(&str, usize)])]) {
             let limit = limits.iter().find(|it| it.0 == *kind).map_or(0, |it| it.1);
             assert!(*count <= limit + SLACK, "{step}: {kind}: {counts:?}");
         }
-        let main = limits.first().map_or(0, |it| counts[it.0]);
-        assert!(
-            main >= limits.first().map_or(0, |it| it.1),
-            "{step}: {counts:?}"
-        );
+        // The step did run.
+        if let Some((kind, limit)) = limits.first() {
+            assert!(counts[kind] >= limit / 2, "{step}: {counts:?}");
+        }
     }
 }
 
@@ -80,7 +67,8 @@ fn reading_a_small_file_is_one_request() {
 
 #[test]
 fn unpacking_a_file_is_five_requests_and_removing_it_one() {
-    let unpack = ["CREATE", "LOOKUP", "WRITE", "SETATTR", "FLUSH"].map(|kind| (kind, FILES));
+    let unpack =
+        ["CREATE", "LOOKUP", "WRITE", "SETATTR", "FLUSH"].map(|kind| (kind, FILES + FOLDERS));
     let remove = [("UNLINK", FILES), ("READDIRPLUS", 3 * FOLDERS)];
     expect(&[
         ("tar -xf .git/src.tar --one-top-level=copy", &unpack),

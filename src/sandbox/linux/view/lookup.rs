@@ -11,7 +11,7 @@ use nix::sys::stat::FileStat;
 
 use super::View;
 use super::attributes::Attributes;
-use super::host::DRAFT_PREFIX;
+use super::host::{DRAFT_PREFIX, if_present};
 use super::layout::{Child, host_tmp, is_reserved};
 use super::nodes::{Id, Pin, ROOT};
 use super::stat::Stat;
@@ -49,14 +49,15 @@ impl View {
         {
             return staged.map(Lookup::Found);
         }
-        let stat = match self.host.stat(&child.path) {
+        let found = match if_present(self.host.locate(&child.path)) {
             // Why the host refuses would say something about a hidden place.
             Err(_) if self.is_hidden(&child.path, Kind::Dir) => None,
-            stat => stat?,
+            found => found?,
         };
-        let Some(stat) = stat else {
+        let Some(found) = found else {
             return self.miss(by, thread, &child);
         };
+        let stat = found.stat;
         if is_draft(name) {
             return Err(Errno::EACCES.into());
         } else if self.is_hidden(&child.path, stat.kind()) {
@@ -69,6 +70,7 @@ impl View {
             self.gate
                 .read(Request::new(by, Op::Stat, &child.path, stat.kind()))?;
         }
+        self.retries.offer(thread, found);
         self.adopt(&child, stat).map(Lookup::Found)
     }
 

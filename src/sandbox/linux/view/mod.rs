@@ -22,6 +22,7 @@ mod nodes;
 mod open;
 mod rename;
 mod resolve;
+mod retries;
 mod stat;
 mod veil;
 mod volumes;
@@ -50,6 +51,7 @@ use self::listing::Snapshot;
 use self::locks::Locks;
 use self::nodes::{Id, Nodes};
 use self::open::Handles;
+use self::retries::Retries;
 use self::stat::Identity;
 use self::volumes::Volumes;
 use self::watches::Watches;
@@ -77,6 +79,7 @@ pub struct View {
     paths: RwLock<()>,
     nodes: Mutex<Nodes>,
     handles: Handles,
+    retries: Retries,
     digests: Digests,
     snapshots: Mutex<HashMap<Id, Snapshot>>,
     own_sockets: Mutex<HashSet<Identity>>,
@@ -109,6 +112,7 @@ impl View {
             paths: RwLock::default(),
             nodes: Mutex::new(Nodes::new(&root.stat)),
             handles: Handles::default(),
+            retries: Retries::default(),
             digests: Digests::default(),
             snapshots: Mutex::default(),
             own_sockets: Mutex::default(),

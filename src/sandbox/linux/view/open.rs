@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -26,7 +27,7 @@ use super::stat::{Identity, Stat, kind_of};
 use super::{THREADS, View};
 use crate::gate::{Caller, HostPath, Patience, Request};
 use crate::policy::Kind;
-use crate::sandbox::linux::process::by_descriptor;
+use crate::sandbox::linux::process::{Thread, by_descriptor};
 
 /// The flags that the host's descriptor gets too. The kernel has dealt with the others.
 const PASSED_ON: OFlag = OFlag::O_ACCMODE.union(OFlag::O_SYNC).union(OFlag::O_DSYNC);
@@ -104,13 +105,14 @@ impl Handles {
 }
 
 impl View {
-    pub(super) fn open(&self, by: &Arc<Caller>, id: Id, flags: OFlag) -> io::Result<Opened> {
+    pub(super) fn open(&self, thread: Thread, id: Id, flags: OFlag) -> io::Result<Opened> {
+        let by = &self.callers.of(thread);
         if self.callers.is_keeper(by) {
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
             return Ok(Opened { handle: 0, flags });
         }
         let paths = self.paths.read();
-        let opened = self.open_on_host(by, id, flags);
+        let opened = self.open_on_host((by, thread), id, flags);
         drop(paths);
         match opened {
             Ok((handle, None)) => Ok(self.register(handle, flags)?.0),
@@ -118,6 +120,7 @@ impl View {
             // ESTALE makes the kernel look the name up again, and open what is there now.
             Err(error) if error.raw_os_error() == Some(libc::ESTALE) => {
                 self.detach_if_stale(id);
+                self.retries.expect(thread);
                 Err(Errno::ESTALE.into())
             }
             Err(error) => Err(error),
@@ -127,7 +130,7 @@ impl View {
     /// The state of the file comes too, unless what was opened is a stub.
     fn open_on_host(
         &self,
-        by: &Arc<Caller>,
+        (by, thread): (&Arc<Caller>, Thread),
         id: Id,
         flags: OFlag,
     ) -> io::Result<(Handle, Option<FileStat>)> {
@@ -140,9 +143,12 @@ impl View {
             node.handles.first().filter(|_| !node.linked).cloned(),
         );
         drop(nodes);
-        let reopen = |other: &Handle| -> io::Result<File> {
+        let kept = self.retries.take(thread, identity);
+        let at_hand =
+            (kept.as_ref().map(|it| it.fd.as_fd())).or(nameless.as_ref().map(|it| it.file.as_fd()));
+        let reopen = |other| -> io::Result<File> {
             let how = flags & PASSED_ON | OFlag::O_CLOEXEC;
-            Ok(nix::fcntl::open(&by_descriptor(&other.file), how, Mode::empty())?.into())
+            Ok(nix::fcntl::open(&by_descriptor(&other), how, Mode::empty())?.into())
         };
         let kind = kind_of(identity.format);
         let writable = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
@@ -158,9 +164,9 @@ impl View {
             let permit;
             (permit, checked) = self.permit_writing(request, flags.contains(OFlag::O_TRUNC))?;
             self.end_edits(id);
-            nameless.map_or_else(
+            at_hand.map_or_else(
                 || still_there(self.host.open_to_write(&permit, flags & PASSED_ON, 0)),
-                |it| reopen(&it),
+                reopen,
             )?
         } else {
             // A script is opened again by its interpreter.
@@ -175,9 +181,9 @@ impl View {
                 let stat = fstat(&file)?;
                 return Ok((Handle::new(file, &stat, id, by), None));
             }
-            nameless.map_or_else(
+            at_hand.map_or_else(
                 || still_there(self.host.open_to_read(&permit, flags & PASSED_ON)),
-                |it| reopen(&it),
+                reopen,
             )?
         };
         let mut stat = fstat(&file)?;

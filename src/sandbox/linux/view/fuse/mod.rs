@@ -297,9 +297,7 @@ impl Filesystem for Adapter {
 
     fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let flags = OFlag::from_bits_retain(flags.0);
-        let work = move |view: &View, thread, _: &mut _| {
-            view.open(&view.callers.of(thread), node.0, flags)
-        };
+        let work = move |view: &View, thread, _: &mut _| view.open(thread, node.0, flags);
         self.patiently((request, node, reply), work, |reply, opened| match opened {
             Ok(opened) => reply.opened(FileHandle(opened.handle), opened.flags),
             Err(error) => reply.error(error.into()),

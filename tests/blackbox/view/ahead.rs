@@ -1,0 +1,108 @@
+//! Folders that are listed ahead of git's lookups.
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::json;
+
+use crate::repl::Repl;
+use crate::world::{SECRET, World};
+
+pub const FOLDERS: usize = 50;
+pub const FILES: usize = 20 * FOLDERS;
+const STATUS: &str = "git status --short";
+
+pub fn repository() -> World {
+    let world = World::new();
+    for number in 0..FILES {
+        world.write(&format!("src/{}/{number}", number % FOLDERS), "text\n");
+    }
+    // git reads a file again at every look if it is as new as the index.
+    let commit =
+        "find src -type f | xargs touch -d yesterday; git init -q; git add .; git commit -qm all";
+    world.outside(commit).ok();
+    world
+}
+
+#[test]
+fn each_file_still_has_its_look_in_the_record_and_each_folder_its_listing() {
+    let world = repository();
+    assert_eq!(world.inside(STATUS).ok(), "");
+    let seen = |op, depth| {
+        let sql = format!(
+            "SELECT count(DISTINCT path) AS paths, bool_or(detail = 'read ahead') AS ahead
+            WHERE op = '{op}' AND existed AND exe LIKE '%/git' AND glob(path, '**/src/{depth}')"
+        );
+        world.query(&sql)
+    };
+    assert_eq!(
+        seen("stat", "*/*"),
+        [json!({"paths": FILES, "ahead": true})]
+    );
+    assert_eq!(
+        seen("list", "*"),
+        [json!({"paths": FOLDERS, "ahead": true})]
+    );
+}
+
+#[test]
+fn nothing_is_read_ahead_for_other_programs() {
+    let world = repository();
+    world.outside("git ls-files >.git/names").ok();
+    let found = world.inside("xargs ls -d <.git/names").ok();
+    assert_eq!(found.lines().count(), FILES);
+    assert!(
+        world
+            .query("SELECT path WHERE detail = 'read ahead'")
+            .is_empty()
+    );
+}
+
+#[test]
+fn a_hidden_file_stays_hidden_and_each_look_at_it_is_refused() {
+    let world = repository();
+    for folder in 0..FOLDERS {
+        world.write(&format!("src/{folder}/dev.key"), SECRET);
+    }
+    world.outside("git add .; git commit -qm keys").ok();
+    let look =
+        format!("{STATUS} | grep -c '^ D.*key'; cat src/*/dev.key; ls src/* | grep -c key; true");
+    assert!(world.outside(&look).ok().contains(SECRET));
+    assert_eq!(world.inside(&look).ok(), format!("{FOLDERS}\n0\n"));
+    let sql = "SELECT decision, count(DISTINCT path) AS keys WHERE exe LIKE '%/git' AND path LIKE '%/dev.key' GROUP BY decision";
+    assert_eq!(
+        world.query(sql),
+        [json!({"decision": "deny", "keys": FOLDERS})]
+    );
+}
+
+#[test]
+fn git_sees_what_either_side_changes_meanwhile_and_afterwards() {
+    let world = repository();
+    let (mut inside, mut outside) = (Repl::inside(&world), Repl::outside(&world));
+    let meanwhile = format!(
+        "{STATUS} >/dev/null & for n in $(seq 0 {}); do : >src/$n/new; done; wait $!",
+        FOLDERS - 1
+    );
+    assert_eq!(inside.eval(&format!("sh('{meanwhile}; echo $?')")), "0");
+    outside.run("sh('echo more | tee -a src/*/?7; rm src/*/?9')");
+    let status = format!("sh('{STATUS}')");
+    let expected = outside.eval(&status);
+    assert_eq!(expected.lines().count(), FOLDERS + 18);
+    assert_eq!(inside.eval(&status), expected);
+}
+
+#[test]
+fn git_goes_on_when_no_listing_comes() {
+    let world = repository();
+    world.write("src/7/7", "changed\n");
+    let mut inside = Repl::inside(&world);
+    let supervisor = inside.process.id();
+    let children =
+        std::fs::read_to_string(format!("/proc/{supervisor}/task/{supervisor}/children"));
+    let keeper = Pid::from_raw(children.unwrap().trim().parse().unwrap());
+    kill(keeper, Signal::SIGSTOP).unwrap();
+    let status = inside.eval(&format!("sh('{STATUS}')"));
+    kill(keeper, Signal::SIGCONT).unwrap();
+    assert_eq!(status, "M src/7/7");
+    assert!(inside.finish().success());
+}
