@@ -1,7 +1,7 @@
 //! Hiding what an agent keeps for other projects and other sessions, where no glob can tell it
 //! from this one's. It goes by what is there at the start.
 //!
-//! These rules only deny, so a record that an agent has forged can open nothing that is not its own.
+//! These rules only restrict, so a record that an agent has forged can open nothing that is not its own.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -55,6 +55,19 @@ pub fn hide(spec: &mut Spec, origin: &str, place: &Place) -> Result<(), Problem>
         rule.patterns = (paths.iter().map(|path| Pattern::literal(path, true))).collect();
         spec.add_path(rule);
     }
+    if origin == "builtin:claude-code" {
+        // All sessions share these folders and put them on PATH. Each touches the folder itself.
+        for folder in neighbours.within(".claude", &["rm-guard"]) {
+            let files = Entry::glob(Pattern::escape(&folder.to_string_lossy()) + "/*");
+            spec.add_path(PathRule::parse(
+                List::Protect,
+                Layer::Always,
+                &files,
+                &source,
+                vars,
+            )?);
+        }
+    }
     Ok(())
 }
 
@@ -78,9 +91,8 @@ impl Neighbours<'_> {
             ),
             // A session that runs outside the sandbox executes these.
             (
-                "~/.claude/{shell-snapshots,rm-guard}/*",
-                self.within(".claude", &["shell-snapshots", "rm-guard"])
-                    .collect(),
+                "~/.claude/shell-snapshots/*",
+                self.within(".claude", &["shell-snapshots"]).collect(),
             ),
         ]
     }

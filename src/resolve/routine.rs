@@ -28,7 +28,11 @@ const HABITS: &[Habit] = &[
     reads(&["node", "bun", "opencode", "pnpm"], "**/.{npmrc,yarnrc}"),
     reads(&["python"], "**/pip.conf"),
     reads(&["claude"], "**/.docker"),
-    // The JVM publishes its counters there. The session's own folder takes the place of the host's.
+    // Left by runs outside the sandbox. The session's own folders take their place.
+    reads(&["claude"], "/tmp/{cc-socks*,claude-*}"),
+    reads(&["node"], "/tmp/node-compile-cache*"),
+    reads(&["opencode"], "/tmp/opencode*"),
+    reads(&["python"], "/tmp/pytest-of-*"),
     reads(&["java", "jar"], "/tmp/hsperfdata_*"),
     // The C library tries these services before it falls back on files and DNS.
     reads(

@@ -58,6 +58,33 @@ fn keeps_transcripts_apart(agent: Agent) {
 }
 
 #[test]
+fn claude_code_is_refused_nothing_after_it_has_run_outside() {
+    let world = developer();
+    let session = || Session::new(&world, Agent::Claude, &[Step::Shell("true")]);
+    session().without_aixgate().run();
+    let finished = session().run();
+    let mut refusals = refusals(&finished.ran);
+    refusals.retain(|line| !line.contains("project/.env "));
+    assert_eq!(refusals, [""; 0]);
+}
+
+/// Claude Code installs none where the home folder is a temporary one, as it is here.
+#[test]
+fn the_guard_on_rm_that_claude_codes_sessions_share_runs_and_cannot_be_changed() {
+    let world = developer();
+    world.write("~/.claude/rm-guard/0a1b/rm", "#!/bin/sh\necho guarding\n");
+    world.outside("chmod +x ~/.claude/rm-guard/*/rm").ok();
+    let work = "cd ~/.claude/rm-guard; touch 0a1b && 0a1b/rm
+        echo >>0a1b/rm && echo changed; echo >0a1b/git && echo added; mv 0a1b old && echo moved; true";
+    let inside = world.inside_with(&["--profile", "claude-code"], work);
+    assert_eq!(inside.ok(), "guarding\n");
+    assert_eq!(
+        world.outside(work).ok(),
+        "guarding\nchanged\nadded\nmoved\n"
+    );
+}
+
+#[test]
 fn two_sessions_of_claude_code_run_side_by_side() {
     run_side_by_side(Agent::Claude);
 }
