@@ -103,7 +103,8 @@ fn sessions_and_blocks_outside_a_time_range_are_not_read() {
     reads(&writer, 1);
     commit(&writer);
     let recent = Filter {
-        since: Some(Timestamp::now()),
+        // Events are timed in whole microseconds.
+        since: Timestamp::from_microsecond(Timestamp::now().as_microsecond()).ok(),
         ..Filter::default()
     };
     reads(&writer, 1);

@@ -55,8 +55,8 @@ fn nothing_inside_can_answer() {
         |folder: &str| world.outside(&format!("DISPLAY= PATH={folder}:$PATH {RUN} cat ~/other/o"));
     world.write("~/.aixgate/config.yaml", "prompt_timeout: 1s\n");
     with("$PWD/bin").exits(1);
-    assert_eq!(with("~/fixed").ok(), "in other/o\n");
     world.write("~/.aixgate/config.yaml", "");
+    assert_eq!(with("~/fixed").ok(), "in other/o\n");
 
     let (mut user, mut agent) = (User::arrives(&world), session(&world));
     agent.run("cat = subprocess.Popen('cat ~/docs/a', shell=True, stdout=-1, stderr=-2)");

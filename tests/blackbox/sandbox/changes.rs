@@ -73,7 +73,9 @@ fn a_long_log_has_the_right_hash_after_each_line_whoever_else_writes_it() {
     let mut inside = Repl::inside(&world);
     inside.run("write('log', '1', 'a'); write('log', '2', 'a'); open('log', 'a').close()");
     let edited = start.replace('x', "y") + "--";
-    world.write("log", &edited);
+    // Before Linux 6.13, two writes within a tick of the clock would leave the same times.
+    let log = std::fs::File::open(world.write("log", &edited)).unwrap();
+    log.set_modified(std::time::UNIX_EPOCH).unwrap();
     inside.run("write('log', '3', 'a')");
     assert!(inside.finish().success());
     let step = |before: &str, line| {

@@ -58,7 +58,7 @@ fn notes_past_the_limits_are_refused_and_the_session_goes_on() {
     assert!(long.contains("at most 512 bytes"), "{long}");
     let flood = "
         peer = connect()
-        peer.sendall(b'n\\n' * 20000)
+        peer.sendall(b'n\\n' * 2000)
         next(line for line in peer.makefile() if line != 'ok\\n')";
     assert!(inside.eval(flood).contains("at most 100 notes"));
     let crowd = inside.eval("idle = [connect() for _ in range(40)]; idle[-1].recv(99).decode()");

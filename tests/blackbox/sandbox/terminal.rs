@@ -88,9 +88,10 @@ fn ctrl_z_then_fg_works_again_and_again() {
 #[test]
 fn a_job_in_the_background_stops_when_it_reads_and_can_be_killed() {
     both_ways(|terminal, run| {
-        terminal.press(&format!("set -b; {run} cat &\n"));
+        // A bash that idles at its prompt can miss what becomes of a job.
+        let wait = "until [ \"$(jobs -sp)\" ]; do sleep .05; done; jobs";
+        terminal.press(&format!("set -b; {run} cat & {wait}\n"));
         terminal.expect("Stopped");
-        // A bash that idles at its prompt can miss the job's end.
         terminal.press("kill %1; while kill -0 $! 2>&-; do sleep .05; done; jobs\n");
         let ended = if run.is_empty() {
             "Terminated"
