@@ -147,7 +147,7 @@ impl Sandbox for LinuxSandbox {
         drop(self.keeper);
         drop(self.proxy);
         self.gate.await_questions();
-        self.view.end_all_edits();
+        self.view.end();
         self.ends.record_the_rest();
         exit
     }

@@ -57,11 +57,13 @@ impl Plan {
         }
         let mut readable = BTreeSet::from(fixed);
         let direct = job.direct.iter().map(|direct| &direct.path);
-        for path in job.grants.iter().chain(direct) {
-            let pinned = |folder: &&Path| view.pin(folder, Pin::Rule).is_ok();
-            if !path.starts_with(&*job.scratch) {
-                readable.extend(path.ancestors().find(pinned));
-            }
+        let granted = job.grants.iter().chain(direct);
+        for path in granted.filter(|path| !path.starts_with(&*job.scratch)) {
+            // Most grants are for tools that this machine lacks, and pinning walks the whole way.
+            let mut folders = path.ancestors().filter(|folder| folder.is_dir());
+            let pinned = |it: &&Path| readable.contains(it) || view.pin(it, Pin::Rule).is_ok();
+            let nearest = folders.find(pinned);
+            readable.extend(nearest);
         }
         let mut env = job.env.clone();
         env.retain(|(name, _)| name != notes::VARIABLE);

@@ -62,7 +62,7 @@ impl View {
     }
 
     /// For the end of the session, when the kernel no longer reports closes.
-    pub fn end_all_edits(&self) {
+    pub(super) fn end_all_edits(&self) {
         for handle in self.handles.all() {
             self.end_edit(&handle);
         }

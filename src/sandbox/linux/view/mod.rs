@@ -167,6 +167,13 @@ impl View {
         })
     }
 
+    /// For when no process is left inside.
+    pub fn end(&self) {
+        self.end_all_edits();
+        // Without it, exiting only takes longer.
+        let _ = self.watches.bequeath();
+    }
+
     /// Makes the kernel ask for a node's attributes again. This never waits.
     fn drop_attributes(&self, node: Id) {
         self.tell_kernel(|kernel| kernel.inval_inode(INodeNo(node), -1, 0));

@@ -2,7 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use super::nodes::Id;
 use super::volumes::Lifetime;
 use crate::gate::HostPath;
 use crate::policy::Kind;
+use crate::sandbox::linux::channel::Channel;
 use crate::sandbox::linux::process::by_descriptor;
 use crate::sandbox::linux::sys;
 
@@ -38,6 +40,8 @@ pub struct Watches {
     doubts: Mutex<Vec<(Id, OsString)>>,
     alarm: EventFd,
     stopped: AtomicBool,
+    /// After `inotify`, so that it is closed after it.
+    bequest: OnceLock<(OwnedFd, Channel)>,
 }
 
 impl Watches {
@@ -54,6 +58,7 @@ impl Watches {
             doubts: Mutex::default(),
             alarm: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
             stopped: AtomicBool::new(false),
+            bequest: OnceLock::new(),
         })
     }
 
@@ -119,6 +124,17 @@ impl Watches {
     pub fn stop(&self) {
         self.stopped.store(true, Ordering::Release);
         self.wake();
+    }
+
+    /// Whoever closes an inotify instance last waits for a grace period of the kernel's, which is
+    /// as long as the rest of a short run. So a copy goes into a socket that only itself holds
+    /// open, and the kernel's collector of such sockets does the waiting.
+    pub fn bequeath(&self) -> io::Result<()> {
+        let (near, far) = Channel::pair()?;
+        let held = self.inotify.iter().map(AsFd::as_fd).chain([far.as_fd()]);
+        near.send(&(), &Vec::from_iter(held))?;
+        self.bequest.get_or_init(|| (far, near));
+        Ok(())
     }
 
     /// Asks for a name to be checked although no event has come for it.
