@@ -9,10 +9,12 @@ use nix::errno::Errno;
 use super::View;
 use super::attributes::harmless;
 use super::checked::{Content, revision};
-use super::host::New;
+use super::host::{Located, New};
 use super::lookup::Entry;
 use super::nodes::Id;
+use super::open::SMALL;
 use super::stat::{Stat, kind_of};
+use super::volumes::Lifetime;
 use crate::gate::{Caller, Patience, Request, Revision};
 
 impl View {
@@ -79,14 +81,15 @@ impl View {
         Ok(entry)
     }
 
+    /// May give the removed file, which is freed when that is dropped. No caller need wait for it.
     pub(super) fn remove(
         &self,
         by: &Caller,
         (folder, name): (Id, &OsStr),
         is_folder: bool,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<Located>> {
         if self.callers.is_keeper(by) {
-            return self.staged_removal();
+            return self.staged_removal().map(|()| None);
         }
         let _paths = self.paths.read();
         let parent = self.parent(folder)?;
@@ -110,7 +113,9 @@ impl View {
         if stat.format() == libc::S_IFSOCK {
             self.own_sockets.lock().remove(&stat.identity());
         }
-        Ok(())
+        // A network volume keeps a name for a file that is open, and a large one's room may be needed.
+        let can_linger = parent.lifetime == Lifetime::Long && stat.st_size <= SMALL;
+        Ok(can_linger.then_some(removed))
     }
 
     /// `/tmp` is no mount point inside, but must stay put like one.

@@ -34,7 +34,7 @@ const PASSED_ON: OFlag = OFlag::O_ACCMODE.union(OFlag::O_SYNC).union(OFlag::O_DS
 /// How the kernel marks an open for exec.
 const FOR_EXEC: OFlag = OFlag::from_bits_retain(0x20);
 /// A file up to this size goes into the page cache as it is opened, which saves asking for it.
-const SMALL: i64 = 64 * 1024;
+pub const SMALL: i64 = 64 * 1024;
 
 pub struct Handle {
     pub file: File,

@@ -58,7 +58,10 @@ impl Adapter {
         let work = move |view: &View, thread, _: &mut _| {
             view.remove(&view.callers.of(thread), (parent.0, &name), is_folder)
         };
-        self.patiently(call, work, done);
+        self.patiently(call, work, |reply, removed| match removed {
+            Ok(_freed_afterwards) => reply.ok(),
+            Err(error) => reply.error(error.into()),
+        });
     }
 
     fn claim(
