@@ -37,11 +37,14 @@ def peers() -> dict[str, Runner]:
     filesystem = {"denyRead": [], "allowWrite": [home, scratch, "/tmp"], "denyWrite": []}
     settings.write_text(json.dumps({"filesystem": filesystem, "network": {"allowedDomains": [], "deniedDomains": []}}))
     mounts = ["--ro-bind", "/", "/", "--bind", home, home, "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-    reads = [word for folder in filter(os.path.isdir, tools) for word in ("--read", folder)]
+    # nono refuses a grant that covers its own state.
+    readable = [folder for folder in tools if os.path.isdir(folder) and not Path.home().is_relative_to(folder)]
+    reads = [word for folder in readable for word in ("--read", folder)]
+    checks = "lpath,read,write,exec"
     known = {
         "bwrap": [*mounts, "--bind", scratch, scratch, "--unshare-pid"],
         "srt": ["--settings", str(settings), "--"],
         "nono": ["run", "--silent", "--allow", f"{home}/work", "--allow", scratch, *reads, "--"],
-        "syd": ["-plib", "-msandbox/lpath,read,write,exec:on", "-mallow/lpath,read,write,exec+/***", "--"],
+        "syd": ["-plib", "-mtrace/allow_unsafe_exec_nopie:1", f"-msandbox/{checks}:on", f"-mallow/{checks}+/***", "--"],
     }
     return {name: [name, *flags] for name, flags in known.items() if shutil.which(name)}
