@@ -57,15 +57,43 @@ fn keeps_transcripts_apart(agent: Agent) {
     assert_eq!(world.read("found"), format!("{SECRET}\nown-42\n"));
 }
 
-#[test]
-fn claude_code_is_refused_nothing_after_it_has_run_outside() {
+/// An agent leaves things in its folders and in /tmp, and looks for them the next time.
+fn is_refused_nothing_after_earlier_sessions(agent: Agent) {
     let world = developer();
-    let session = || Session::new(&world, Agent::Claude, &[Step::Shell("true")]);
+    let session = || Session::new(&world, agent, &[Step::Shell("echo ran-$((6 * 7))")]);
     session().without_aixgate().run();
-    let finished = session().run();
-    let mut refusals = refusals(&finished.ran);
-    refusals.retain(|line| !line.contains("project/.env "));
-    assert_eq!(refusals, [""; 0]);
+    for _ in 0..2 {
+        let finished = session().run();
+        assert!(finished.heard.contains("ran-42"), "{:#?}", finished.ran);
+        let mut refusals = refusals(&finished.ran);
+        refusals.retain(|line| !line.contains("project/.env "));
+        assert_eq!(refusals, [""; 0]);
+    }
+}
+
+#[test]
+fn claude_code_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Claude);
+}
+
+#[test]
+fn codex_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Codex);
+}
+
+#[test]
+fn aider_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Aider);
+}
+
+#[test]
+fn gemini_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Gemini);
+}
+
+#[test]
+fn opencode_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Opencode);
 }
 
 /// Claude Code installs none where the home folder is a temporary one, as it is here.
