@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use aixgate_ledger::{Change, ChangeKind, Decision, Event, Op};
 
+use crate::resolve::{is_attempt, is_routine};
+
 /// How many different things are remembered of each sort. The ledger has them all.
 const MOST_REFUSALS: usize = 200;
 const MOST_CHANGED: usize = 20_000;
@@ -126,15 +128,10 @@ impl Tally {
         }
     }
 
-    /// Asking after a file that is not there, or whether one is writable, is no attempt on it.
     pub(super) fn counts(event: &Event) -> bool {
-        match (event.decision, event.op) {
-            (Decision::Deny, _) if crate::resolve::is_routine(event) => false,
-            (Decision::Deny, Op::Write) => true,
-            (Decision::Deny, Op::Stat) if !event.detail.is_empty() => false,
-            (Decision::Deny, _) => event.existed != Some(false),
-            (Decision::Redact, op) => op == Op::Read,
-            (decision, op) => decision == Decision::Allow && op == Op::Exec,
+        match event.decision {
+            Decision::Allow => event.op == Op::Exec,
+            _ => is_attempt(event) && !is_routine(event),
         }
     }
 

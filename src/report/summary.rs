@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use aixgate_ledger::{Decision, Op};
 
+use super::words::plain_count as count;
 use crate::gate::{Changed, Refusal, Tally};
 use crate::session::Ended;
 use crate::text::printable;
@@ -111,8 +112,4 @@ fn refusal(refusal: &Refusal) -> String {
         "{verdict}: {op} {subject} ({}{times})",
         printable(&refusal.rule)
     )
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -34,11 +34,16 @@ pub fn subject(path: &str, argv: &[impl AsRef<str>], target: &str, detail: &str)
 
 /// "1 file", "1,234 files".
 pub fn count(number: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(number),
-        if number == 1 { "" } else { "s" }
-    )
+    format!("{} {noun}{}", grouped(number), plural(number))
+}
+
+/// "1234 files", for lines that a script may read.
+pub fn plain_count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", plural(number))
+}
+
+fn plural(number: u64) -> &'static str {
+    if number == 1 { "" } else { "s" }
 }
 
 /// "1,234".

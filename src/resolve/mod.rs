@@ -36,7 +36,7 @@ pub use explain::{Decision, Explanation, Verdict, explain};
 use links::real_path;
 pub use package::shebang;
 pub use place::{POLICY_FILE, Place};
-pub use routine::is_routine;
+pub use routine::{is_attempt, is_routine};
 pub use starter::{starter, tracked_secrets};
 
 /// What the command line says about the policy.

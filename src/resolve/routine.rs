@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use aixgate_ledger::{Event, Op};
+use aixgate_ledger::{Decision, Event, Op};
 use globset::{Glob, GlobSet};
 
 /// What a program asks for unbidden, and does without.
@@ -74,9 +74,23 @@ static PATHS: LazyLock<GlobSet> = LazyLock::new(|| {
     GlobSet::new(globs).expect("the habits' globs")
 });
 
+/// Whether a decision refused something that was wanted. Programs ask all the time after files that
+/// are not there, or whether one is writable, and look at redacted files without reading them.
+pub fn is_attempt(event: &Event) -> bool {
+    match (event.decision, event.op) {
+        (Decision::Deny, Op::Write) => true,
+        (Decision::Deny, Op::Stat) if !event.detail.is_empty() => false,
+        (Decision::Deny, _) => event.existed != Some(false),
+        (Decision::Redact, op) => op == Op::Read,
+        _ => false,
+    }
+}
+
 /// Another program that asks for one of these files, or a rule that names it, is worth a line.
 pub fn is_routine(refusal: &Event) -> bool {
-    if refusal.op == Op::Syscall {
+    if refusal.decision != Decision::Deny {
+        return false;
+    } else if refusal.op == Op::Syscall {
         // Node tries it at each start, and then uses threads.
         return refusal.detail == "io_uring_setup";
     }

@@ -28,6 +28,7 @@ use clap::{Args, Subcommand};
 
 use super::failed;
 use crate::config::ConfigDir;
+use crate::report::words::plain_count as count;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -126,9 +127,4 @@ impl LedgerArgs {
 fn own_ledger(config: &ConfigDir) -> Result<Ledger> {
     config.create()?;
     Ok(Ledger::open(config.path())?)
-}
-
-/// "1 session", "2 sessions".
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -23,7 +23,7 @@ use anyhow::{Context, Result};
 use super::progress::Meter;
 use super::secrets::is_secret;
 use super::words;
-use crate::resolve::is_routine;
+use crate::resolve;
 use files::Files;
 use moments::{Moment, Moments};
 use timeline::Timeline;
@@ -64,27 +64,22 @@ pub struct Story {
     timeline: Timeline,
 }
 
-/// Whether an event is a refusal of something that was wanted. Programs ask all the time after files
-/// that are not there, or whether one is writable, and look at redacted files without reading them.
 pub(super) fn is_attempt(event: &StoredEvent) -> bool {
-    match (event.decision, event.op) {
-        (Decision::Deny, Op::Write) => true,
-        (Decision::Deny, Op::Stat) if !event.detail.is_empty() => false,
-        (Decision::Deny, _) => event.existed != Some(false),
-        (Decision::Redact, op) => op == Op::Read,
-        _ => false,
-    }
+    resolve::is_attempt(&as_decided(event))
 }
 
-/// Whether it is a refusal that every ordinary session meets.
 pub(super) fn is_habit(event: &StoredEvent) -> bool {
-    event.decision == Decision::Deny
-        && is_routine(&Event {
-            exe: event.exe,
-            rule: event.rule,
-            detail: event.detail,
-            ..Event::new(event.pid, event.op, event.decision, event.path)
-        })
+    resolve::is_routine(&as_decided(event))
+}
+
+fn as_decided<'a>(event: &'a StoredEvent) -> Event<'a> {
+    Event {
+        exe: event.exe,
+        rule: event.rule,
+        detail: event.detail,
+        existed: event.existed,
+        ..Event::new(event.pid, event.op, event.decision, event.path)
+    }
 }
 
 impl Topic {
