@@ -1,5 +1,6 @@
 //! Keeps git from pruning the worktrees that are out of view, with their index, HEAD and reflog.
 
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use super::git::pointer;
@@ -7,15 +8,38 @@ use super::links::Disk;
 use crate::policy::{Access, Kind, Layer, List, PathRule, Pattern, Policy};
 
 const SOURCE: &str = "builtin:worktrees";
+/// Enough for 1,000 submodules. An agent can fill `modules`, and start-up must not follow.
+const MOST_FOLDERS: usize = 3000;
 
-/// The rules for the worktrees of the git folder `common`.
+/// The rules for the worktrees of the git folder `common`, and of its submodules.
 pub fn rules(policy: &Policy, common: &Path, disk: &Disk) -> Vec<PathRule> {
-    let entries = disk.follow(&common.join("worktrees")).end.read_dir();
-    let entries = entries.into_iter().flatten().flatten();
-    let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    let mut folders = Vec::new();
+    for git in with_submodules(common) {
+        folders.extend(entries(&disk.follow(&git.join("worktrees")).end).map(|it| it.path()));
+    }
     folders.sort();
     let rules = folders.iter().filter_map(|own| keep(policy, own, disk));
     rules.flatten().collect()
+}
+
+/// A submodule's git folder lies in `modules` under its name, which may have slashes.
+fn with_submodules(common: &Path) -> Vec<PathBuf> {
+    let (mut found, mut ahead) = (vec![common.to_owned()], vec![common.join("modules")]);
+    for _ in 0..MOST_FOLDERS {
+        let Some(folder) = ahead.pop() else { break };
+        if folder.join("HEAD").is_file() {
+            ahead.push(folder.join("modules"));
+            found.push(folder);
+        } else {
+            let below = entries(&folder).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+            ahead.extend(below.take(MOST_FOLDERS).map(|it| it.path()));
+        }
+    }
+    found
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
 }
 
 /// `own` is the worktree's folder in `.git/worktrees`.

@@ -33,6 +33,17 @@ fn a_worktree_out_of_view_outlasts_prune_and_gc() {
 }
 
 #[test]
+fn a_submodules_worktree_outlasts_them_too() {
+    let world = repository();
+    let work = "set -e; git clone -q . ../up; git -c protocol.file.allow=always submodule -q add ../up lib/sub
+        cd lib/sub; git worktree add -q --detach ~/work/other; git worktree add -q ~/work/gone; rm -r ~/work/gone";
+    world.outside(work).ok();
+    let prune = "git -C lib/sub worktree prune; ls .git/modules/lib/sub/worktrees";
+    assert_eq!(world.inside(prune).ok(), "other\n");
+    world.outside("git -C ../other status").ok();
+}
+
+#[test]
 fn a_worktree_that_is_denied_outlasts_them_too() {
     let world = with_sibling();
     let flags = with_rules(&world, "filesystem: {deny: [~/work/other]}");
