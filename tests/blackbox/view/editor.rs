@@ -47,6 +47,20 @@ fn a_file_that_grows_shrinks_or_is_replaced_outside_reads_whole_at_once() {
 }
 
 #[test]
+fn a_file_that_is_replaced_while_it_is_open_is_new_by_its_name_and_old_by_its_descriptor() {
+    let world = World::new();
+    world.write("file", "0");
+    let mut inside = Repl::inside(&world);
+    for round in 1..2000 {
+        inside.run("held = open('file')");
+        fs::rename(world.write("draft", round.to_string()), world.path("file")).unwrap();
+        assert_eq!(inside.eval("read('file')"), round.to_string());
+        let again = inside.eval("read(f'/proc/self/fd/{held.fileno()}')");
+        assert_eq!(again, (round - 1).to_string());
+    }
+}
+
+#[test]
 fn a_file_that_is_replaced_without_pause_always_opens() {
     let world = World::new();
     world.write("file", "whole");

@@ -120,7 +120,7 @@ impl View {
             // ESTALE makes the kernel look the name up again, and open what is there now.
             Err(error) if error.raw_os_error() == Some(libc::ESTALE) => {
                 self.detach_if_stale(id);
-                self.retries.expect(thread);
+                self.retries.expect(thread, id);
                 Err(Errno::ESTALE.into())
             }
             Err(error) => Err(error),
@@ -137,13 +137,19 @@ impl View {
         let mut nodes = self.nodes.lock();
         let path = nodes.host_path(id)?;
         let node = nodes.get(id)?;
-        // A file that has lost its name can be opened again through /proc.
         let (identity, nameless) = (
             node.identity,
             node.handles.first().filter(|_| !node.linked).cloned(),
         );
         drop(nodes);
-        let kept = self.retries.take(thread, identity);
+        let retry = self.retries.take(thread);
+        // A file that has lost its name can be opened again through /proc. But the kernel may have
+        // come by the old name, in which case its retry leads to the new file instead.
+        let insists = retry.as_ref().is_some_and(|it| it.stale == id);
+        let kept = retry.and_then(|it| it.found.filter(|it| it.stat.identity() == identity));
+        if nameless.is_some() && !insists && kept.is_none() {
+            return Err(Errno::ESTALE.into());
+        }
         let at_hand =
             (kept.as_ref().map(|it| it.fd.as_fd())).or(nameless.as_ref().map(|it| it.file.as_fd()));
         let reopen = |other| -> io::Result<File> {

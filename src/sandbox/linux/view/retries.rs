@@ -7,35 +7,44 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::host::Located;
-use super::stat::{Identity, Stat};
+use super::nodes::Id;
+use super::stat::Stat;
 use crate::sandbox::linux::process::Thread;
 
 /// A retry that never reaches its open leaves its entry behind.
-const MOST_RETRIES: usize = 64;
+const MOST_RETRIES: usize = 256;
 
 #[derive(Default)]
-pub struct Retries(Mutex<HashMap<u32, Option<Located>>>);
+pub struct Retries(Mutex<HashMap<u32, Retry>>);
+
+pub struct Retry {
+    /// The node that the first open was for.
+    pub stale: Id,
+    pub found: Option<Located>,
+}
 
 impl Retries {
-    pub fn expect(&self, thread: Thread) {
+    pub fn expect(&self, thread: Thread, stale: Id) {
         let mut retries = self.0.lock();
+        if retries.len() == MOST_RETRIES {
+            retries.retain(|thread, _| Thread(*thread).proc("").exists());
+        }
         if retries.len() == MOST_RETRIES {
             retries.clear();
         }
-        retries.insert(thread.0, None);
+        retries.insert(thread.0, Retry { stale, found: None });
     }
 
     /// Call this with what a lookup has let the thread see. The kernel may look twice.
     pub fn offer(&self, thread: Thread, found: Located) {
         if found.stat.is_file()
-            && let Some(kept) = self.0.lock().get_mut(&thread.0)
+            && let Some(retry) = self.0.lock().get_mut(&thread.0)
         {
-            *kept = Some(found);
+            retry.found = Some(found);
         }
     }
 
-    pub fn take(&self, thread: Thread, wanted: Identity) -> Option<Located> {
-        let kept = self.0.lock().remove(&thread.0)??;
-        (kept.stat.identity() == wanted).then_some(kept)
+    pub fn take(&self, thread: Thread) -> Option<Retry> {
+        self.0.lock().remove(&thread.0)
     }
 }
