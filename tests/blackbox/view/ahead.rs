@@ -45,6 +45,30 @@ fn each_file_still_has_its_look_in_the_record_and_each_folder_its_listing() {
 }
 
 #[test]
+fn a_project_below_a_direct_folder_is_read_ahead_too() {
+    let world = repository();
+    let policy = "{profile: p, extends: auto, filesystem: {direct: [~/work]}}";
+    world.write("~/p.yaml", policy);
+    let run = format!("aixgate run --policy ~/p.yaml -- {STATUS}");
+    assert_eq!(world.outside(&run).ok(), "");
+    let sql = "SELECT path WHERE op = 'list' AND detail = 'read ahead'";
+    assert!(!world.query(sql).is_empty());
+}
+
+#[test]
+fn one_tracked_file_does_not_get_a_huge_ignored_folder_listed() {
+    let world = repository();
+    let fill = "mkdir tmp; touch -d yesterday tmp/.keep; echo /tmp >.gitignore
+        git add -f .; git commit -qm keep; cd tmp; seq 5000 | xargs touch";
+    world.outside(fill).ok();
+    let then_list = format!("{STATUS}; ls tmp | wc -l");
+    assert_eq!(world.inside(&then_list).ok(), "5000\n");
+    let sql = "SELECT path WHERE detail = 'read ahead' AND path LIKE '%/project/tmp/%'";
+    let looks = world.query(sql).len();
+    assert!(looks < 1000, "{looks}");
+}
+
+#[test]
 fn nothing_is_read_ahead_for_other_programs() {
     let world = repository();
     world.outside("git ls-files >.git/names").ok();

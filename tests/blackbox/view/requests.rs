@@ -48,7 +48,7 @@ fn git_status_lists_each_folder_once_and_looks_few_files_up() {
     // How many lookups overtake a listing depends on the scheduler.
     let first = [
         ("READDIRPLUS", 2 * FOLDERS),
-        ("LOOKUP", FILES / 2),
+        ("LOOKUP", FILES * 3 / 4),
         ("GETATTR", FOLDERS),
     ];
     expect(&[("git status", &first), ("git status", &[])]);

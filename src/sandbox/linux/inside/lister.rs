@@ -28,7 +28,7 @@ pub fn serve(view: &UnixDatagram) -> io::Result<()> {
 fn list(path: &[u8]) -> nix::Result<()> {
     let how = OpenHow::new()
         .flags(OFlag::O_DIRECTORY | OFlag::O_CLOEXEC)
-        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS | ResolveFlag::RESOLVE_NO_XDEV);
+        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     let mut folder = Dir::from_fd(openat2(AT_FDCWD, path, how)?)?;
     folder.iter().try_for_each(|entry| entry.map(drop))?;
     // A listing outdates the folder's access time, which git would have to wait for.

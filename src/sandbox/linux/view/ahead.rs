@@ -24,6 +24,8 @@ use crate::policy::{Access, Kind};
 pub const READ_AHEAD: &str = "read ahead";
 /// Until git has made this many lookups, there is little to save.
 const FEW_LOOKUPS: usize = 64;
+/// A listing ends after about this many names. git may want only one file of a huge folder.
+pub const MOST_NAMES: usize = 500;
 /// A lookup holds its folder's lock. If a change queues for that lock, the keeper waits behind it,
 /// and only answering the lookup ends that.
 const STUCK: Duration = Duration::from_millis(100);
@@ -40,6 +42,8 @@ pub struct Ahead {
 #[derive(Default)]
 struct State {
     lookups: usize,
+    /// Each time that readings get stuck, it takes twice as many lookups to try again.
+    setbacks: u32,
     folders: HashMap<Id, Reading>,
     /// How many pages of listings the keeper has asked for.
     pages: u64,
@@ -67,6 +71,7 @@ impl Ahead {
             parking_lot::MutexGuard::unlocked(&mut state, || std::thread::sleep(STUCK));
             if state.pages == before && !state.folders.is_empty() {
                 state.lookups = 0;
+                state.setbacks += 1;
                 return std::mem::take(&mut state.folders);
             }
         }
@@ -121,7 +126,7 @@ impl View {
         }
         let mut state = self.ahead.state.lock();
         state.lookups += 1;
-        let is_many = state.lookups > FEW_LOOKUPS;
+        let is_many = state.lookups.unbounded_shr(state.setbacks) > FEW_LOOKUPS;
         drop(state);
         let is_readable = || {
             let access = self.gate.access(&folder.path, Kind::Dir);
