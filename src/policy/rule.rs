@@ -201,6 +201,22 @@ impl PathRule {
         rule
     }
 
+    /// A restriction on the `names`, a glob, in a folder that aixgate worked out. No glob can spell
+    /// every folder's path.
+    pub fn within(
+        list: List,
+        folder: &std::path::Path,
+        names: &str,
+        source: &str,
+    ) -> Result<Self, Problem> {
+        let entry = Entry::glob(folder.join(names).to_string_lossy());
+        let mut rule = Self::bare(list, Layer::Always, entry, source);
+        let names = Pattern::parse(&format!("/{names}/**"), &Vars::default())
+            .map_err(|message| rule.rule.problem(message))?;
+        rule.patterns = (names.iter().map(|it| it.moved(folder, &it.segments))).collect();
+        Ok(rule)
+    }
+
     fn bare(list: List, layer: Layer, entry: Entry, source: &str) -> Self {
         let rule = Rule::new(list.key(), &entry.path, source);
         Self {

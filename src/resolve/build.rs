@@ -198,16 +198,13 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
             ));
         }
     }
-    if let Some(log) = &spec.audit.log {
+    if let Some(log) = &spec.audit.log
+        && let (Some(folder), Some(name)) = (log.parent(), log.file_name())
+    {
         // Rotation adds `.1`, `.2` and so on to the log's name.
-        let older = Entry::glob(Pattern::escape(&log.to_string_lossy()) + ".[0-9]*");
-        spec.add_path(PathRule::parse(
-            List::Deny,
-            Layer::Always,
-            &older,
-            Spec::OWN_SOURCE,
-            vars,
-        )?);
+        let older = Pattern::escape(&name.to_string_lossy()) + ".[0-9]*";
+        let rule = PathRule::within(List::Deny, folder, &older, Spec::OWN_SOURCE)?;
+        spec.add_path(rule);
     }
     spec.add_path(PathRule::parse(
         List::Protect,

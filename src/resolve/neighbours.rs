@@ -58,14 +58,7 @@ pub fn hide(spec: &mut Spec, origin: &str, place: &Place) -> Result<(), Problem>
     if origin == "builtin:claude-code" {
         // All sessions share these folders and put them on PATH. Each touches the folder itself.
         for folder in neighbours.within(".claude", &["rm-guard"]) {
-            let files = Entry::glob(Pattern::escape(&folder.to_string_lossy()) + "/*");
-            spec.add_path(PathRule::parse(
-                List::Protect,
-                Layer::Always,
-                &files,
-                &source,
-                vars,
-            )?);
+            spec.add_path(PathRule::within(List::Protect, &folder, "*", &source)?);
         }
     }
     Ok(())

@@ -113,6 +113,17 @@ fn the_guard_on_rm_that_claude_codes_sessions_share_runs_and_cannot_be_changed()
 }
 
 #[test]
+fn a_guard_folder_is_protected_whatever_its_name() {
+    let world = developer();
+    let make = r"mkdir -p ~/.claude/rm-guard/{$'a\nb',$'\xff','[c - d'}";
+    world.outside(make).ok();
+    let plant = "for folder in ~/.claude/rm-guard/*; do echo >\"$folder/git\" && echo added || echo refused; done";
+    let inside = world.inside_with(&["--profile", "claude-code"], plant);
+    assert_eq!(inside.ok(), "refused\n".repeat(3));
+    assert_eq!(world.outside(plant).ok(), "added\n".repeat(3));
+}
+
+#[test]
 fn two_sessions_of_claude_code_run_side_by_side() {
     run_side_by_side(Agent::Claude);
 }
