@@ -56,6 +56,18 @@ fn once_allows_one_open_and_leaves_nothing_in_a_cache() {
 }
 
 #[test]
+fn a_yes_opens_a_file_that_has_lost_its_name() {
+    let world = world();
+    let (mut user, mut agent) = (User::arrives(&world), session(&world));
+    agent.run("held = open(os.path.expanduser('~/shared/s'))");
+    world.outside("rm ~/shared/s").ok();
+    agent.begin("open(f'/proc/self/fd/{held.fileno()}', 'r+').read()");
+    user.question();
+    user.says("o");
+    assert_eq!(agent.answer(), "in shared/s\n");
+}
+
+#[test]
 fn this_session_takes_effect_through_every_layer_and_ends_with_it() {
     let world = world();
     world.write("~/other/tool", "#!/bin/sh\necho ran\n");

@@ -23,9 +23,10 @@ use super::changes::Edit;
 use super::host::if_present;
 use super::lookup::Entry;
 use super::nodes::Id;
+use super::retries::Retry;
 use super::stat::{Identity, Stat, kind_of};
 use super::{THREADS, View};
-use crate::gate::{Caller, HostPath, Patience, Request};
+use crate::gate::{Ask, Caller, HostPath, Patience, Request};
 use crate::policy::Kind;
 use crate::sandbox::linux::process::{Thread, by_descriptor};
 
@@ -111,8 +112,9 @@ impl View {
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
             return Ok(Opened { handle: 0, flags });
         }
+        let retry = self.retries.take(thread);
         let paths = self.paths.read();
-        let opened = self.open_on_host((by, thread), id, flags);
+        let opened = self.open_on_host(by, id, flags, retry.as_ref());
         drop(paths);
         match opened {
             Ok((handle, None)) => Ok(self.register(handle, flags)?.0),
@@ -123,16 +125,24 @@ impl View {
                 self.retries.expect(thread, id);
                 Err(Errno::ESTALE.into())
             }
-            Err(error) => Err(error),
+            Err(error) => {
+                // This open is tried again once the user has answered.
+                let waits = error.get_ref().is_some_and(|it| it.is::<Ask>());
+                if let Some(retry) = retry.filter(|_| waits) {
+                    self.retries.put_back(thread, retry);
+                }
+                Err(error)
+            }
         }
     }
 
     /// The state of the file comes too, unless what was opened is a stub.
     fn open_on_host(
         &self,
-        (by, thread): (&Arc<Caller>, Thread),
+        by: &Arc<Caller>,
         id: Id,
         flags: OFlag,
+        retry: Option<&Retry>,
     ) -> io::Result<(Handle, Option<FileStat>)> {
         let mut nodes = self.nodes.lock();
         let path = nodes.host_path(id)?;
@@ -142,16 +152,16 @@ impl View {
             node.handles.first().filter(|_| !node.linked).cloned(),
         );
         drop(nodes);
-        let retry = self.retries.take(thread);
         // A file that has lost its name can be opened again through /proc. But the kernel may have
         // come by the old name, in which case its retry leads to the new file instead.
-        let insists = retry.as_ref().is_some_and(|it| it.stale == id);
-        let kept = retry.and_then(|it| it.found.filter(|it| it.stat.identity() == identity));
+        let insists = retry.is_some_and(|it| it.stale == id);
+        let kept =
+            (retry.and_then(|it| it.found.as_ref())).filter(|it| it.stat.identity() == identity);
         if nameless.is_some() && !insists && kept.is_none() {
             return Err(Errno::ESTALE.into());
         }
         let at_hand =
-            (kept.as_ref().map(|it| it.fd.as_fd())).or(nameless.as_ref().map(|it| it.file.as_fd()));
+            (kept.map(|it| it.fd.as_fd())).or(nameless.as_ref().map(|it| it.file.as_fd()));
         let reopen = |other| -> io::Result<File> {
             let how = flags & PASSED_ON | OFlag::O_CLOEXEC;
             Ok(nix::fcntl::open(&by_descriptor(&other), how, Mode::empty())?.into())

@@ -26,10 +26,10 @@ pub struct Retry {
 impl Retries {
     pub fn expect(&self, thread: Thread, stale: Id) {
         let mut retries = self.0.lock();
-        if retries.len() == MOST_RETRIES {
+        if retries.len() >= MOST_RETRIES {
             retries.retain(|thread, _| Thread(*thread).proc("").exists());
         }
-        if retries.len() == MOST_RETRIES {
+        if retries.len() >= MOST_RETRIES {
             retries.clear();
         }
         retries.insert(thread.0, Retry { stale, found: None });
@@ -46,5 +46,9 @@ impl Retries {
 
     pub fn take(&self, thread: Thread) -> Option<Retry> {
         self.0.lock().remove(&thread.0)
+    }
+
+    pub fn put_back(&self, thread: Thread, retry: Retry) {
+        self.0.lock().insert(thread.0, retry);
     }
 }
