@@ -61,11 +61,26 @@ fn one_tracked_file_does_not_get_a_huge_ignored_folder_listed() {
     let fill = "mkdir tmp; touch -d yesterday tmp/.keep; echo /tmp >.gitignore
         git add -f .; git commit -qm keep; cd tmp; seq 5000 | xargs touch";
     world.outside(fill).ok();
-    let then_list = format!("{STATUS}; ls tmp | wc -l");
-    assert_eq!(world.inside(&then_list).ok(), "5000\n");
-    let sql = "SELECT path WHERE detail = 'read ahead' AND path LIKE '%/project/tmp/%'";
-    let looks = world.query(sql).len();
-    assert!(looks < 1000, "{looks}");
+    assert_eq!(world.inside(STATUS).ok(), "");
+    assert_eq!(looks_ahead(&world, "tmp"), 0);
+    assert_ne!(looks_ahead(&world, "src"), 0);
+}
+
+#[test]
+fn a_huge_folder_of_tracked_files_is_read_ahead() {
+    let world = repository();
+    let fill = "mkdir wide; cd wide; seq 3000 | xargs touch -d yesterday
+        git add .; git commit -qm wide; git config core.preloadIndex false";
+    world.outside(fill).ok();
+    assert_eq!(world.inside(STATUS).ok(), "");
+    assert_eq!(looks_ahead(&world, "wide"), 3000);
+}
+
+fn looks_ahead(world: &World, folder: &str) -> usize {
+    let sql = format!(
+        "SELECT DISTINCT path WHERE detail = 'read ahead' AND path LIKE '%/project/{folder}/%'"
+    );
+    world.query(&sql).len()
 }
 
 #[test]

@@ -14,6 +14,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
 
+use super::layout::Parent;
 use super::nodes::Id;
 use super::volumes::Lifetime;
 use super::{View, spawn};
@@ -24,8 +25,11 @@ use crate::policy::{Access, Kind};
 pub const READ_AHEAD: &str = "read ahead";
 /// Until git has made this many lookups, there is little to save.
 const FEW_LOOKUPS: usize = 64;
-/// A listing ends after about this many names. git may want only one file of a huge folder.
-pub const MOST_NAMES: usize = 500;
+/// The size of a folder with some 500 names.
+const SMALL_FOLDER: i64 = 16 << 10;
+/// git may want only one file of a larger folder, so it must first make a lookup there for every 16
+/// or so further names. Listing those costs a few times what the lookup did.
+const BYTES_PER_LOOKUP: i64 = 512;
 /// A lookup holds its folder's lock. If a change queues for that lock, the keeper waits behind it,
 /// and only answering the lookup ends that.
 const STUCK: Duration = Duration::from_millis(100);
@@ -132,7 +136,21 @@ impl View {
             let access = self.gate.access(&folder.path, Kind::Dir);
             access >= Access::Read && !self.gate.is_fleeting(&folder.path, Kind::Dir)
         };
-        is_many && is_readable() && !self.nodes.lock().mark_listed(id)
+        is_many
+            && is_readable()
+            && self.is_asked_enough(&folder)
+            && !self.nodes.lock().mark_listed(id)
+    }
+
+    /// Counts one more of git's lookups in a folder.
+    fn is_asked_enough(&self, folder: &Parent) -> bool {
+        let Ok(Some(stat)) = self.host.stat(&folder.path) else {
+            return false;
+        };
+        self.nodes.lock().folder(folder.id).is_ok_and(|it| {
+            it.git_lookups = it.git_lookups.saturating_add(1);
+            stat.st_size <= SMALL_FOLDER + BYTES_PER_LOOKUP * i64::from(it.git_lookups)
+        })
     }
 
     /// Call this once the kernel has been sent a page of a listing. It stores each name there, and

@@ -13,7 +13,7 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 
 use super::View;
-use super::ahead::{MOST_NAMES, READ_AHEAD};
+use super::ahead::READ_AHEAD;
 use super::layout::host_tmp;
 use super::lookup::{Entry, is_draft};
 use super::nodes::Id;
@@ -58,10 +58,6 @@ impl View {
         if rest.is_empty() && position >= FIRST_POSITION - 1 {
             self.snapshots.lock().remove(&folder);
             return Ok(true);
-        } else if is_ahead && snapshot.len() - rest.len() >= MOST_NAMES {
-            // Not the end, which the kernel would remember.
-            self.snapshots.lock().remove(&folder);
-            return Err(Errno::EACCES.into());
         }
         let on_host = self.host.locate(&parent.path)?;
         let above = self.nodes.lock().get(folder)?.parent;

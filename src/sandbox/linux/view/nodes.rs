@@ -62,6 +62,8 @@ pub struct Folder {
     pub folds_case: bool,
     /// The kernel has been told what is in it, or is about to be.
     pub listed: bool,
+    /// How many names git has looked up here until then.
+    pub git_lookups: u32,
     pub watches: Vec<WatchDescriptor>,
     /// How many inotify events on each name will be the view's own doing.
     pub expected: HashMap<OsString, u32>,
