@@ -126,10 +126,10 @@ impl View {
                 Err(Errno::ESTALE.into())
             }
             Err(error) => {
-                // This open is tried again once the user has answered.
+                // This open is tried again once the user has answered. What was found may be stale by then.
                 let waits = error.get_ref().is_some_and(|it| it.is::<Ask>());
                 if let Some(retry) = retry.filter(|_| waits) {
-                    self.retries.put_back(thread, retry);
+                    self.retries.expect(thread, retry.stale);
                 }
                 Err(error)
             }

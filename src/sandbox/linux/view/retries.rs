@@ -47,8 +47,4 @@ impl Retries {
     pub fn take(&self, thread: Thread) -> Option<Retry> {
         self.0.lock().remove(&thread.0)
     }
-
-    pub fn put_back(&self, thread: Thread, retry: Retry) {
-        self.0.lock().insert(thread.0, retry);
-    }
 }
