@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::choose::{Chosen, MANAGED_POLICY};
 use super::links::{Disk, Reach};
@@ -201,8 +201,13 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
     if let Some(log) = &spec.audit.log
         && let (Some(folder), Some(name)) = (log.parent(), log.file_name())
     {
+        let Some(name) = name.to_str().filter(|it| !it.contains(char::is_control)) else {
+            bail!(
+                "`audit.log`: the name of {log:?} is not plain text, so its rotated files cannot be hidden; choose another, such as audit.jsonl"
+            );
+        };
         // Rotation adds `.1`, `.2` and so on to the log's name.
-        let older = Pattern::escape(&name.to_string_lossy()) + ".[0-9]*";
+        let older = Pattern::escape(name) + ".[0-9]*";
         let rule = PathRule::within(List::Deny, folder, &older, Spec::OWN_SOURCE)?;
         spec.add_path(rule);
     }

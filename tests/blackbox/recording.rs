@@ -417,6 +417,22 @@ fn the_audit_log_and_its_older_files_are_out_of_the_agents_reach() {
 }
 
 #[test]
+fn an_audit_log_may_lie_in_any_folder_but_needs_a_name_that_is_text() {
+    let world = World::new();
+    let run = |log: &str| {
+        let policy = format!("{{profile: p, extends: auto, audit: {{log: '{log}'}}}}");
+        world.write("~/p.yaml", policy);
+        let each = r#"for odd in $'a\nb' $'\xff'; do mkdir -p ~/"$odd"; cd ~/"$odd" || exit; echo older >audit.jsonl.1
+            cat audit.jsonl.1; aixgate run -q --policy ~/p.yaml -- cat audit.jsonl.1; echo $?; done"#;
+        world.outside(each).exits(0)
+    };
+    assert_eq!(run("${PROJECT}/audit.jsonl").stdout, "older\n1\n".repeat(2));
+    let refused = run("${PROJECT}.jsonl");
+    assert_eq!(refused.stdout, "older\n125\n".repeat(2));
+    assert_eq!(refused.stderr.matches("is not plain text").count(), 2);
+}
+
+#[test]
 fn on_allow_none_counts_what_it_leaves_out_and_keeps_refusals() {
     let world = world_with_notes();
     world.write(".env", SECRET);
