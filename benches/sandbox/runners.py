@@ -39,7 +39,8 @@ def peers() -> dict[str, Runner]:
     mounts = ["--ro-bind", "/", "/", "--bind", home, home, "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
     # nono refuses a grant that covers its own state.
     readable = [folder for folder in tools if os.path.isdir(folder) and not Path.home().is_relative_to(folder)]
-    reads = [word for folder in readable for word in ("--read", folder)]
+    reads = [word for folder in ["/usr", *readable] for word in ("--read", folder)]
+    reads += ["--read-file", f"{home}/.gitconfig"]
     checks = "lpath,read,write,exec"
     known = {
         "bwrap": [*mounts, "--bind", scratch, scratch, "--unshare-pid"],
