@@ -41,7 +41,8 @@ def peers() -> dict[str, Runner]:
     readable = [folder for folder in tools if os.path.isdir(folder) and not Path.home().is_relative_to(folder)]
     reads = [word for folder in ["/usr", *readable] for word in ("--read", folder)]
     reads += ["--read-file", f"{home}/.gitconfig"]
-    checks = "lpath,read,write,exec"
+    # The kinds of access that aixgate decides too.
+    checks = "lpath,stat,rpath,wpath,cpath,spath,tpath,fattr,exec"
     known = {
         "bwrap": [*mounts, "--bind", scratch, scratch, "--unshare-pid"],
         "srt": ["--settings", str(settings), "--"],
