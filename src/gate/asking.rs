@@ -158,7 +158,7 @@ impl Gate {
             && !request.by.ours
             && self.ledger.get().is_some()
             && with_a_yes().access >= needed
-            && !crate::resolve::is_routine(&request.event(Decision::Deny, default))
+            && !super::is_routine(&request.event(Decision::Deny, default))
             && !self.asking.as_ref().is_none_or(is_declined)
     }
 

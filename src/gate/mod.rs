@@ -14,6 +14,7 @@ mod processes;
 mod questions;
 #[cfg(any(target_os = "macos", test))]
 mod reported;
+mod routine;
 mod tally;
 
 use std::ffi::OsString;
@@ -34,6 +35,7 @@ pub use notes::{LONGEST_NOTE, NoteRefused};
 pub use processes::{Exec, Peer};
 #[cfg(any(target_os = "macos", test))]
 pub use reported::Reported;
+pub use routine::{is_attempt, is_routine};
 pub use tally::{Changed, Refusal, Tally};
 
 use self::asking::Asking;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use aixgate_ledger::{Change, ChangeKind, Decision, Event, Op};
 
-use crate::resolve::{is_attempt, is_routine};
+use crate::gate::{is_attempt, is_routine};
 
 /// How many different things are remembered of each sort. The ledger has them all.
 const MOST_REFUSALS: usize = 200;

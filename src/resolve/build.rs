@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::choose::{Chosen, MANAGED_POLICY};
-use super::links::{Disk, Reach};
-use super::{
-    Launch, POLICY_FILE, Place, Selection, git, git_stubs, git_worktrees, neighbours, package,
-    prepare, ssh, symlinked,
-};
+use super::programs::{neighbours, package, ssh};
+use super::symlinks::{Disk, Reach, aliases};
+use super::{Launch, POLICY_FILE, Place, Selection, git, prepare};
 use crate::config::{Approval, ConfigDir, Leave, Settings};
 use crate::policy::{
     Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Spec, Vars,
@@ -67,21 +65,21 @@ pub fn build(
     open_sockets(&mut spec, vars, &disk, &reach)?;
     let repository = git::add_rules(&mut spec, place, &disk, &reach, warnings);
     add_invariants(&mut spec, config, chosen, vars)?;
-    let unfollowed = symlinked::add_aliases(&mut spec, vars, &disk, &reach);
+    let unfollowed = aliases::add_aliases(&mut spec, vars, &disk, &reach);
     for (link, _) in &chosen.files {
         neighbours::hide(&mut spec, &link.document.origin, place)?;
     }
     // After the aliases: leave to follow a link is none to read what it points to.
     add_approvals(&mut spec, config, vars)?;
     let git_folder = repository.common.clone();
-    let git_settings = launch.and_then(|_| git_stubs::plan(&mut spec, vars, repository));
+    let git_settings = launch.and_then(|_| git::stubs::plan(&mut spec, vars, repository));
     spec.point_at_proxy();
     let mut policy = Policy::new(spec)?;
     if let Some(folder) = git_folder {
-        let rules = git_worktrees::rules(&policy, &folder, &disk);
+        let rules = git::worktrees::rules(&policy, &folder, &disk);
         policy = policy.adding(rules)?;
     }
-    for symlinked::Unfollowed { rule, link, end } in unfollowed {
+    for aliases::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {
             warnings.push(format!(
                 "{} ({}) does not follow the symlink {}, since an agent could have made it; if it is yours, allow {} itself",

@@ -2,25 +2,14 @@
 
 #![forbid(unsafe_code)]
 
-mod advice;
 mod build;
-mod chain;
-mod check;
-mod choose;
-mod explain;
 mod git;
-mod git_stubs;
-mod git_worktrees;
-mod links;
-mod neighbours;
-mod package;
+mod inspect;
 mod place;
 mod prepare;
-pub mod profiles;
-mod routine;
-mod ssh;
-mod starter;
-mod symlinked;
+mod programs;
+mod sources;
+mod symlinks;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -29,15 +18,16 @@ use anyhow::Result;
 
 use crate::config::ConfigDir;
 use crate::policy::{Access, Kind, Policy};
-pub use advice::advice;
-use chain::Chain;
-pub use check::{Checked, check};
-pub use explain::{Decision, Explanation, Verdict, explain};
-use links::real_path;
-pub use package::shebang;
+pub use inspect::check::{Checked, check};
+pub use inspect::explain::{Decision, Explanation, Verdict, explain};
+pub use inspect::starter::{starter, tracked_secrets};
 pub use place::{POLICY_FILE, Place};
-pub use routine::{is_attempt, is_routine};
-pub use starter::{starter, tracked_secrets};
+pub use programs::advice::advice;
+pub use programs::package::shebang;
+use sources::chain::Chain;
+use sources::choose;
+pub use sources::profiles;
+use symlinks::real_path;
 
 /// What the command line says about the policy.
 #[derive(Debug, Default, Clone)]

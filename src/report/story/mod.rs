@@ -23,7 +23,7 @@ use anyhow::{Context, Result};
 use super::progress::Meter;
 use super::secrets::is_secret;
 use super::words;
-use crate::resolve;
+use crate::gate;
 use files::Files;
 use moments::{Moment, Moments};
 use timeline::Timeline;
@@ -65,11 +65,11 @@ pub struct Story {
 }
 
 pub(super) fn is_attempt(event: &StoredEvent) -> bool {
-    resolve::is_attempt(&as_decided(event))
+    gate::is_attempt(&as_decided(event))
 }
 
 pub(super) fn is_habit(event: &StoredEvent) -> bool {
-    resolve::is_routine(&as_decided(event))
+    gate::is_routine(&as_decided(event))
 }
 
 fn as_decided<'a>(event: &'a StoredEvent) -> Event<'a> {

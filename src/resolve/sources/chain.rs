@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::profiles::{self, BUILT_IN, BuiltIn};
-use super::real_path;
 use crate::config::{ConfigDir, Pin};
 use crate::policy::{Document, Pattern, Problem, Vars};
+use crate::resolve::profiles::{self, BUILT_IN, BuiltIn};
+use crate::resolve::real_path;
 use crate::yaml;
 
 const MAX_FILES: usize = 16;

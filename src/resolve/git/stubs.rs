@@ -10,8 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::real_path;
 use crate::policy::{Access, Kind, Layer, List, PathRule, Pattern, Policy, Segment, Spec, Vars};
+use crate::resolve::real_path;
 
 const SOURCE: &str = "builtin:redaction";
 /// A pattern also reaches files that are not redacted, in a nested repository. Those can be written.

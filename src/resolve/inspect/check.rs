@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Chain, POLICY_FILE, Place, Selection, build, choose, out_of_reach, real_path};
 use crate::config::{ConfigDir, Pin, Trust};
 use crate::policy::{PathRule, Policy};
+use crate::resolve::{
+    Chain, POLICY_FILE, Place, Selection, build, choose, out_of_reach, real_path,
+};
 
 /// A file that builds into a policy.
 #[derive(Debug)]

@@ -15,7 +15,7 @@ pub struct BuiltIn {
 
 macro_rules! built_in {
     ($name:literal, $summary:literal $(, $command:literal)*) => {
-        BuiltIn { name: $name, summary: $summary, commands: &[$($command),*], text: include_str!(concat!("../../profiles/", $name, ".yaml")) }
+        BuiltIn { name: $name, summary: $summary, commands: &[$($command),*], text: include_str!(concat!("../../../profiles/", $name, ".yaml")) }
     };
 }
 

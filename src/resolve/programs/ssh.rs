@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 
-use super::real_path;
+use crate::resolve::real_path;
 
 const MAX_FILES: usize = 64;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::links::{Disk, Reach};
 use crate::policy::{Layer, List, PathRule, Pattern, Rule, Segment, Spec, Vars};
+use crate::resolve::symlinks::{Disk, Reach};
 
 /// A grant that stopped at a symlink which an agent could have made.
 pub struct Unfollowed {

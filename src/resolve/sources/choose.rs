@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::chain::Link;
-use super::{Chain, Launch, Place, Selection, profiles, real_path};
 use crate::config::{ConfigDir, Trust};
 use crate::policy::Layer;
+use crate::resolve::sources::chain::Link;
+use crate::resolve::{Chain, Launch, Place, Selection, profiles, real_path};
 use crate::text::printable;
 
 pub const MANAGED_POLICY: &str = "/etc/aixgate/policy.yaml";

@@ -1,15 +1,18 @@
 //! Rules that follow from git's own files: a git folder outside the project, hooks in another
 //! place, and included settings.
 
+pub mod stubs;
+pub mod worktrees;
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Place;
-use super::git_stubs::Repository;
-use super::links::{Disk, Reach};
 use crate::guard::git_config;
 use crate::policy::{Layer, List, PathRule, Pattern, Segment, Spec, Vars};
+use crate::resolve::Place;
+use crate::resolve::symlinks::{Disk, Reach};
+use stubs::Repository;
 
 /// git's own limit on nested includes is 10.
 const MAX_SETTINGS_FILES: usize = 32;
@@ -163,7 +166,7 @@ fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
         is_include(&named.key) || ["core.hookspath", "core.fsmonitor"].contains(&&*named.key)
     }) {
         // husky's hooks in `.husky/_` only call those in `.husky`.
-        let path = super::real_path(
+        let path = crate::resolve::real_path(
             path.parent()
                 .filter(|_| path.ends_with(".husky/_"))
                 .unwrap_or(path),
@@ -248,7 +251,8 @@ fn paths_named(files: &[PathBuf], root: Option<&Path>, vars: &Vars) -> Vec<Named
                 Err(_) => root.map(|root| root.join(value)),
             };
             let Some(path) = path.filter(|path| {
-                !vars.is_home_or_above(&super::real_path(path)) && !path.starts_with("/dev")
+                !vars.is_home_or_above(&crate::resolve::real_path(path))
+                    && !path.starts_with("/dev")
             }) else {
                 continue;
             };

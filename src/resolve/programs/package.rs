@@ -7,8 +7,8 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::links::{Disk, Reach};
 use crate::policy::{Layer, List, PathRule, Spec, Vars};
+use crate::resolve::symlinks::{Disk, Reach};
 
 const SOURCE: &str = "builtin:launched-command";
 /// Linux allows as many interpreters of interpreters.

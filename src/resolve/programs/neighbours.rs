@@ -9,9 +9,9 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::git::settings;
-use super::{Place, real_path};
 use crate::policy::{Entry, Layer, List, PathRule, Pattern, Problem, Spec};
+use crate::resolve::git::settings;
+use crate::resolve::{Place, real_path};
 
 /// The length of the id with which Claude Code starts the names of a session's files.
 const SESSION_ID: usize = 36;

@@ -2,6 +2,8 @@
 //!
 //! A restriction follows every one. A grant follows only those that no agent can have made.
 
+pub mod aliases;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::OsString;

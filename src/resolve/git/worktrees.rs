@@ -3,9 +3,9 @@
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
-use super::git::pointer;
-use super::links::Disk;
 use crate::policy::{Access, Kind, Layer, List, PathRule, Pattern, Policy};
+use crate::resolve::git::pointer;
+use crate::resolve::symlinks::Disk;
 
 const SOURCE: &str = "builtin:worktrees";
 /// Enough for 1,000 submodules. An agent can fill `modules`, and start-up must not follow.

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::links::Disk;
 use crate::policy::{Access, Kind, Policy, Rule, Ruling, Spec};
+use crate::resolve::symlinks::Disk;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::profiles;
+use crate::resolve::profiles;
 
 /// Variables that move an agent's state, and where its profile expects that state.
 const MOVED_STATE: [(&str, &str, &str); 3] = [

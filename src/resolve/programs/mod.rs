@@ -1,0 +1,6 @@
+//! What particular programs need in order to work: the launched command, the agents and ssh.
+
+pub mod advice;
+pub mod neighbours;
+pub mod package;
+pub mod ssh;
