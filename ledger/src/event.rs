@@ -84,12 +84,21 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// What became of a file.
+    /// What became of a name. The first three are of files and symlinks, and the `Special` ones of
+    /// FIFOs and sockets. `Linked` and `Symlinked` follow the `Created` that they explain.
     ChangeKind, "a kind of change":
     Created = 1 "created",
     Modified = 2 "modified",
     Deleted = 3 "deleted",
     Renamed = 4 "renamed",
+    FolderCreated = 5 "folder_created",
+    FolderDeleted = 6 "folder_deleted",
+    ModeChanged = 7 "mode_changed",
+    Exchanged = 8 "exchanged",
+    SpecialCreated = 9 "special_created",
+    SpecialDeleted = 10 "special_deleted",
+    Linked = 11 "linked",
+    Symlinked = 12 "symlinked",
 }
 
 impl Decision {
@@ -170,16 +179,41 @@ impl fmt::Display for Traffic {
     }
 }
 
-/// A file's content before and after a process changed it.
+/// What a name held before and after a process changed it. Replaying a session's changes on the
+/// tree from before it gives the tree from after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Change<'a> {
     pub pid: u32,
     pub kind: ChangeKind,
     pub path: &'a [u8],
-    /// The new name after a rename, and otherwise empty.
+    /// The new name after a rename, the other name of an exchange or a hard link, or the text of
+    /// a new symlink. Otherwise it is empty.
     pub target: &'a [u8],
     pub before: Option<Content>,
     pub after: Option<Content>,
+    /// The whole `st_mode`, with the type of file. The first release recorded no modes.
+    pub mode_before: Option<u32>,
+    pub mode_after: Option<u32>,
+    /// The text of a symlink, and otherwise empty.
+    pub link_before: &'a [u8],
+    pub link_after: &'a [u8],
+}
+
+impl<'a> Change<'a> {
+    pub fn new(pid: u32, kind: ChangeKind, path: &'a [u8]) -> Self {
+        Self {
+            pid,
+            kind,
+            path,
+            target: b"",
+            before: None,
+            after: None,
+            mode_before: None,
+            mode_after: None,
+            link_before: b"",
+            link_after: b"",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -126,6 +126,11 @@ pub fn put_change(out: &mut Vec<u8>, micros: i64, change: &Change) {
             fields.bytes(field, hash).number(field + 1, content.size);
         }
     }
+    fields
+        .optional(11, change.mode_before)
+        .optional(12, change.mode_after)
+        .bytes(13, change.link_before)
+        .bytes(14, change.link_after);
 }
 
 pub fn put_skipped(out: &mut Vec<u8>, micros: i64, count: u64) {
@@ -168,6 +173,10 @@ fn decode_body(mut fields: Take<'_>) -> Option<Body<'_>> {
             target: fields.bytes(6),
             before: decode_content(&mut fields, 7),
             after: decode_content(&mut fields, 9),
+            mode_before: fields.number(11),
+            mode_after: fields.number(12),
+            link_before: fields.bytes(13),
+            link_after: fields.bytes(14),
         }),
         SKIPPED => Body::Skipped(fields.number(3)?),
         END => Body::End(Outcome {

@@ -80,9 +80,6 @@ fn the_first_format_gives_its_other_records() {
         .map(|record| record.body)
         .filter(|body| !matches!(body, Body::Event(_)));
     let change = Change {
-        pid: 7,
-        kind: ChangeKind::Renamed,
-        path: b"/project/a",
         target: b"/project/b",
         before: Some(Content {
             blake3: Some([1; 32]),
@@ -92,6 +89,7 @@ fn the_first_format_gives_its_other_records() {
             blake3: Some([2; 32]),
             size: 20,
         }),
+        ..Change::new(7, ChangeKind::Renamed, b"/project/a")
     };
     let expected = [
         Body::Change(change),

@@ -61,6 +61,10 @@ fn exits_changes_counts_and_the_outcome_come_back() {
             blake3: Some([7; 32]),
             size: 0,
         }),
+        mode_before: Some(0o120_777),
+        mode_after: Some(0o100_644),
+        link_before: b"../old\xff",
+        link_after: b"new",
     };
     let outcome = Outcome {
         status: 125,

@@ -1,4 +1,4 @@
-//! `changes`: one row each time a file was created, modified, deleted or renamed.
+//! `changes`: one row each time a file, folder or link was made, changed, removed or renamed.
 
 use std::collections::HashMap;
 
@@ -19,6 +19,10 @@ pub struct ChangeRow {
     pub target: String,
     pub before: Option<Content>,
     pub after: Option<Content>,
+    pub mode_before: Option<u32>,
+    pub mode_after: Option<u32>,
+    pub link_before: String,
+    pub link_after: String,
     pub exe: String,
     pub tool_call: String,
 }
@@ -58,6 +62,10 @@ impl Authors {
                     target: text(change.target).into(),
                     before: change.before,
                     after: change.after,
+                    mode_before: change.mode_before,
+                    mode_after: change.mode_after,
+                    link_before: text(change.link_before).into(),
+                    link_after: text(change.link_after).into(),
                     exe,
                     tool_call,
                 })
@@ -102,4 +110,8 @@ columns! { ChangeRow, |row|
     pid: Int = row.pid,
     exe: Text = row.exe.as_str(),
     tool_call: Text = row.tool_call.as_str(),
+    mode_before: Text = row.mode_before.map(|mode| format!("{mode:06o}")),
+    mode_after: Text = row.mode_after.map(|mode| format!("{mode:06o}")),
+    link_before: Text = row.link_before.as_str(),
+    link_after: Text = row.link_after.as_str(),
 }

@@ -95,6 +95,7 @@ impl Files {
             ChangeKind::Modified => return self.edit_linked(&change),
             ChangeKind::Deleted => file.origin = None,
             ChangeKind::Renamed => self.move_file(path, target, &change),
+            _ => return,
         }
         self.opened.remove(path);
         self.modes.remove(path);

@@ -102,12 +102,10 @@ fn change<'a>(
     };
     let (path, target) = path.split_once(" -> ").unwrap_or((path, ""));
     Change {
-        pid: 7,
-        kind,
-        path: path.as_bytes(),
         target: target.as_bytes(),
         before: before.map(content),
         after: after.map(content),
+        ..Change::new(7, kind, path.as_bytes())
     }
 }
 

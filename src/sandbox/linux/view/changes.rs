@@ -139,12 +139,5 @@ impl View {
 }
 
 fn change<'a>(by: &Caller, kind: ChangeKind, path: &'a Path) -> Change<'a> {
-    Change {
-        pid: by.pid,
-        kind,
-        path: path.as_os_str().as_bytes(),
-        target: b"",
-        before: None,
-        after: None,
-    }
+    Change::new(by.pid, kind, path.as_os_str().as_bytes())
 }
