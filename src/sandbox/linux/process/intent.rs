@@ -19,6 +19,8 @@ pub struct Intent {
     pub creates: bool,
     /// As the thread wrote it.
     pub path: PathBuf,
+    /// The same path from the root, if the folder that it starts in can be told. Links and `..` remain in it.
+    pub absolute: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,8 @@ enum Purpose {
 
 use Purpose::{Connect, Is, Open};
 
-/// Each call, the argument that is its path, and what it is for.
+/// Each call, the argument that is its path, and what it is for. Where the path comes second, the
+/// first is the folder that it starts in, except in `connect`.
 const CALLS: &[(c_long, usize, Purpose)] = &[
     (SYS_openat, 1, Open),
     (SYS_openat2, 1, Is(Op::Read)),
@@ -75,17 +78,23 @@ impl Intent {
         let mut words = call.split_whitespace();
         let number: c_long = words.next()?.parse().ok()?;
         let &(_, position, purpose) = CALLS.iter().chain(OLDER_CALLS).find(|it| it.0 == number)?;
-        let mut next = {
-            let mut arguments = words.skip(position);
-            move || u64::from_str_radix(arguments.next()?.strip_prefix("0x")?, 16).ok()
+        let arguments: Vec<u64> = words
+            .map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
+            .collect();
+        let (address, flags) = (
+            *arguments.get(position)?,
+            *arguments.get(position + 1)? as c_int,
+        );
+        let folder = match purpose {
+            Is(_) | Open if position == 1 => arguments[0] as c_int,
+            _ => AT_FDCWD,
         };
-        let (address, flags) = (next()?, next()? as c_int);
         let skipped = if matches!(purpose, Connect) {
             size_of::<sa_family_t>()
         } else {
             0
         };
-        let path = thread
+        let path: PathBuf = thread
             .read_string(address.checked_add(skipped as u64)?)
             .ok()?
             .into();
@@ -98,7 +107,13 @@ impl Intent {
             Open => Op::Read,
         };
         let creates = matches!(purpose, Open) && op == Op::Write && flags & O_CREAT != 0;
-        Some(Self { op, creates, path })
+        let absolute = thread.absolute(folder, &path).ok();
+        Some(Self {
+            op,
+            creates,
+            path,
+            absolute,
+        })
     }
 }
 
