@@ -1,6 +1,7 @@
 //! git's configuration syntax. Any difference from git's own reading would be a way round the
 //! guard, so this is a parser of its own, tested against git.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 const MAX_SIZE: usize = 4 << 20;
@@ -42,6 +43,12 @@ impl Entry {
 }
 
 pub fn parse(content: &[u8]) -> Result<Vec<Entry>, String> {
+    let entries = parse_with_spans(content)?.into_iter();
+    Ok(entries.map(|(entry, _)| entry).collect())
+}
+
+/// Each entry with its place in `content`, from its name up to the end of its last line.
+pub fn parse_with_spans(content: &[u8]) -> Result<Vec<(Entry, Range<usize>)>, String> {
     if content.len() > MAX_SIZE {
         return Err(format!("it is larger than {} MiB", MAX_SIZE >> 20));
     }
@@ -50,7 +57,7 @@ pub fn parse(content: &[u8]) -> Result<Vec<Entry>, String> {
         return Err("it holds a NUL byte".into());
     }
     let mut reader = Reader(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content));
-    reader.entries().ok_or_else(|| {
+    reader.entries(content).ok_or_else(|| {
         let read = &content[..content.len() - reader.0.len() - 1];
         let line = 1 + read.iter().filter(|&&b| b == b'\n').count();
         format!("line {line} is not valid git configuration, or its header is too long")
@@ -88,7 +95,7 @@ impl Reader<'_> {
         while self.next_in_line().is_some() {}
     }
 
-    fn entries(&mut self) -> Option<Vec<Entry>> {
+    fn entries(&mut self, content: &[u8]) -> Option<Vec<(Entry, Range<usize>)>> {
         let mut entries = Vec::new();
         let mut header = Rc::default();
         while !self.0.is_empty() {
@@ -96,7 +103,13 @@ impl Reader<'_> {
                 b'#' | b';' => self.skip_line(),
                 b'[' => header = Rc::new(self.header()?),
                 byte if is_space(byte) => {}
-                byte if byte.is_ascii_alphabetic() => entries.push(self.entry(byte, &header)?),
+                byte if byte.is_ascii_alphabetic() => {
+                    let start = content.len() - self.0.len() - 1;
+                    let entry = self.entry(byte, &header)?;
+                    let read = &content[..content.len() - self.0.len()];
+                    let line = read.strip_suffix(b"\r\n").or(read.strip_suffix(b"\n"));
+                    entries.push((entry, start..line.unwrap_or(read).len()));
+                }
                 _ => return None,
             }
         }

@@ -1,0 +1,263 @@
+//! One run's private copies of the files that it may change only inside.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::{fs, io};
+
+use aixgate_ledger::SessionId;
+use nix::errno::Errno;
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+
+use super::log::{Line, Log, Now};
+use super::pointers;
+use super::snapshot::Snapshot;
+use crate::config::ConfigDir;
+use crate::repository::Repository;
+use crate::store::{self, any_path};
+
+/// Past this many held paths, a further one is refused with ENOSPC.
+const MAX_PATHS: usize = 20_000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Slot {
+    Removed,
+    /// A regular file, a symlink, or an empty folder that only carries attributes.
+    Copy(PathBuf),
+}
+
+/// Who changed a path, and why the change is held.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub pid: u32,
+    #[serde(with = "any_path")]
+    pub exe: PathBuf,
+    /// Empty for a path that no rule protects. Its change needs no review of its own.
+    pub rule: String,
+    pub rule_source: String,
+}
+
+pub struct Copies {
+    /// Canonical. It is made with the first copy.
+    folder: PathBuf,
+    /// Spares a run that holds nothing the locks.
+    in_use: AtomicBool,
+    next_name: AtomicU64,
+    /// Also puts the changes to `held` in one order.
+    log: Mutex<Option<Log>>,
+    held: RwLock<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    /// By the bytes of the path, so that all that is below a folder is one range.
+    lines: BTreeMap<Vec<u8>, Line>,
+    /// How many paths refer to each copy.
+    references: HashMap<String, usize>,
+    /// For each path that held settings point to, the settings files that do.
+    pointers: HashMap<PathBuf, Vec<PathBuf>>,
+}
+
+impl Copies {
+    /// Starts from the changes that the project's earlier runs left for review.
+    pub fn open(
+        config: &ConfigDir,
+        project: Option<&Path>,
+        session: SessionId,
+    ) -> io::Result<Self> {
+        let config = ConfigDir::at(config.path().canonicalize()?);
+        let home = store::place_for(&config, "projects", project.unwrap_or("/".as_ref()));
+        Ok(Self::in_folder_of_its_own(
+            home.join("runs").join(session.to_string()),
+        ))
+    }
+
+    /// `folder` is canonical, and need not exist.
+    pub fn in_folder_of_its_own(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            in_use: false.into(),
+            next_name: 0.into(),
+            log: Mutex::default(),
+            held: RwLock::default(),
+        }
+    }
+
+    /// What the run sees in place of the host's. Nothing of the host's shows below a held path.
+    pub fn get(&self, path: &Path) -> Option<Slot> {
+        let held = self.held()?;
+        let slot = |path: &Path| self.slot(held.lines.get(bytes(path))?);
+        slot(path).or_else(|| (path.ancestors().skip(1).find_map(slot)).map(|_| Slot::Removed))
+    }
+
+    /// The held entries that are directly in `folder`.
+    pub fn in_folder(&self, folder: &Path) -> Vec<(OsString, Slot)> {
+        let Some(held) = self.held() else {
+            return Vec::new();
+        };
+        let children = (held.below(folder)).filter(|line| line.path.parent() == Some(folder));
+        let entry = |line: &Line| Some((line.path.file_name()?.into(), self.slot(line)?));
+        children.filter_map(entry).collect()
+    }
+
+    /// Whether anything is held at any depth below `folder`, a removal included.
+    pub fn any_below(&self, folder: &Path) -> bool {
+        (self.held()).is_some_and(|held| held.below(folder).any(|it| it.now != Now::Released))
+    }
+
+    /// An unused name in the private folder, at which the caller makes a copy.
+    pub fn new_place(&self) -> io::Result<PathBuf> {
+        self.started(&mut self.log.lock())?;
+        let number = self.next_name.fetch_add(1, Ordering::Relaxed);
+        Ok(self.folder.join(number.to_string()))
+    }
+
+    /// From now on the run sees `slot` at `path`. A copy that no path refers to any more is deleted.
+    pub fn set(&self, path: &Path, slot: Slot, origin: &Origin) -> io::Result<()> {
+        let now = match slot {
+            Slot::Removed => Now::Removed,
+            Slot::Copy(place) => {
+                let name = place.strip_prefix(&self.folder).ok().and_then(Path::to_str);
+                Now::Copy(name.ok_or(Errno::EXDEV)?.into())
+            }
+        };
+        let mut log = self.log.lock();
+        let log = self.started(&mut log)?;
+        let known = self.held.read().lines.get(bytes(path)).cloned();
+        let mut line = match known {
+            Some(line) => line,
+            None if self.held.read().lines.len() >= MAX_PATHS => return Err(Errno::ENOSPC.into()),
+            None => self.first_line(path, &Snapshot::of(path))?,
+        };
+        // A path that needs review goes on needing it, whatever holds it later.
+        if !origin.rule.is_empty() || line.origin.rule.is_empty() {
+            line.origin = origin.clone();
+        }
+        self.write(log, Line { now, ..line })
+    }
+
+    /// Lets the host's entry show at `path` again. What is held below it stays.
+    pub fn release(&self, path: &Path) -> io::Result<()> {
+        let mut log = self.log.lock();
+        let known = self.held.read().lines.get(bytes(path)).cloned();
+        let (Some(log), Some(mut line)) = (log.as_mut(), known) else {
+            return Ok(());
+        };
+        line.now = Now::Released;
+        self.write(log, line)
+    }
+
+    /// If held settings point at or above `path`, as a new `core.hooksPath` does: why those are held.
+    pub fn pointed_to(&self, path: &Path) -> Option<Origin> {
+        let held = self.held().filter(|held| !held.pointers.is_empty())?;
+        let by = path.ancestors().find_map(|it| held.pointers.get(it))?;
+        let origins = by.iter().filter_map(|by| held.lines.get(bytes(by)));
+        Some(origins.map(|line| &line.origin).next()?.clone())
+    }
+
+    /// Call this after the content of the copy for `path` has changed.
+    pub fn reread(&self, path: &Path) {
+        let _in_order = self.log.lock();
+        self.follow_pointers(path);
+    }
+
+    fn held(&self) -> Option<parking_lot::RwLockReadGuard<'_, Held>> {
+        (self.in_use.load(Ordering::Acquire)).then(|| self.held.read())
+    }
+
+    fn slot(&self, line: &Line) -> Option<Slot> {
+        match &line.now {
+            Now::Removed => Some(Slot::Removed),
+            Now::Copy(name) => Some(Slot::Copy(self.folder.join(name))),
+            Now::Released => None,
+        }
+    }
+
+    fn started<'a>(&self, log: &'a mut Option<Log>) -> io::Result<&'a mut Log> {
+        match log {
+            Some(log) => Ok(log),
+            None => Ok(log.insert(Log::create(&self.folder)?)),
+        }
+    }
+
+    fn first_line(&self, path: &Path, base: &Snapshot) -> io::Result<Line> {
+        let digest = base.digest();
+        if !base.content.is_empty() {
+            fs::write(self.folder.join(&digest.blake3), &base.content)?;
+        }
+        let depth = |it: &Repository| path.iter().count() - it.root().iter().count();
+        Ok(Line {
+            path: path.to_owned(),
+            now: Now::Released,
+            origin: Origin::default(),
+            base: digest,
+            depths: Repository::around(path).iter().map(depth).collect(),
+            inherited: None,
+        })
+    }
+
+    fn write(&self, log: &mut Log, line: Line) -> io::Result<()> {
+        log.append(&line)?;
+        let path = line.path.clone();
+        let unused = self.held.write().insert(line);
+        self.in_use.store(true, Ordering::Release);
+        if let Some(copy) = unused.map(|name| self.folder.join(name)) {
+            // What cannot be removed now goes with the run's folder.
+            let _ = fs::remove_file(&copy).or_else(|_| fs::remove_dir(&copy));
+        }
+        self.follow_pointers(&path);
+        Ok(())
+    }
+
+    fn follow_pointers(&self, changed: &Path) {
+        let including = self.held.read().pointers.get(changed).cloned();
+        let mut files = including.unwrap_or_default();
+        files.extend(pointers::is_settings(changed).then(|| changed.to_owned()));
+        let read = |file: &Path| match self.get(file) {
+            None => pointers::read_on_host(file),
+            Some(Slot::Copy(copy)) => pointers::read_on_host(&copy),
+            Some(Slot::Removed) => Vec::new(),
+        };
+        for file in files {
+            let targets = pointers::new_targets(&file, &read);
+            let pointers = &mut self.held.write().pointers;
+            pointers.retain(|_, by| {
+                by.retain(|by| *by != file);
+                !by.is_empty()
+            });
+            for target in targets {
+                pointers.entry(target).or_default().push(file.clone());
+            }
+        }
+    }
+}
+
+impl Held {
+    fn below(&self, folder: &Path) -> impl Iterator<Item = &Line> {
+        let folder = bytes(folder);
+        let folder = folder.strip_suffix(b"/").unwrap_or(folder);
+        // `0` is the byte after `/`.
+        let range = [folder, b"/"].concat()..[folder, b"0"].concat();
+        self.lines.range(range).map(|(_, line)| line)
+    }
+
+    /// Returns the name of the copy that has lost its last path, if one has.
+    fn insert(&mut self, line: Line) -> Option<String> {
+        if let Now::Copy(name) = &line.now {
+            *self.references.entry(name.clone()).or_default() += 1;
+        }
+        let Now::Copy(name) = self.lines.insert(bytes(&line.path).into(), line)?.now else {
+            return None;
+        };
+        let count = self.references.get_mut(&name)?;
+        *count -= 1;
+        (*count == 0).then(|| self.references.remove(&name).map(|_| name))?
+    }
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    OsStr::as_bytes(path.as_os_str())
+}
