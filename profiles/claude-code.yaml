@@ -22,6 +22,11 @@ filesystem:
     - ~/.claude/{CLAUDE.md,.config.json,hooks,commands,agents,skills,rules,local,statusline*}
     - {path: ~/.claude/plugins/*, except: [~/.claude/plugins/store]}
 
+  mask:
+    - path: ~/.claude.json
+      keys: ['projects.*.{mcpServers,history,lastSessionFirstPrompt}']
+      except_keys: ['projects.${PROJECT}']
+
 exec:
   default: allow
   allow:

@@ -64,10 +64,11 @@ filesystem:
 
   protect:
     # git runs these. Its settings may change only in keys that name no command.
-    - {path: '**/.git/hooks/*', except: ['**/.git/hooks/*.sample']}
-    - {path: '**/.git/{modules,worktrees}/*/**/hooks/*', except: ['**/hooks/*.sample']}
-    - {path: '**/?*.git/hooks/*', except: ['**/hooks/*.sample']}
+    - {path: '**/.git/hooks/*', except: ['**/.git/hooks/*.sample'], hold: true}
+    - {path: '**/.git/{modules,worktrees}/*/**/hooks/*', except: ['**/hooks/*.sample'], hold: true}
+    - {path: '**/?*.git/hooks/*', except: ['**/hooks/*.sample'], hold: true}
     - path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/{config,config.worktree}'
+      hold: true
       except_keys:
         - core.{repositoryformatversion,filemode,bare,logallrefupdates,symlinks,ignorecase,precomposeunicode,worktree}
         - core.{autocrlf,eol,safecrlf,quotepath,abbrev,sparsecheckout,sparsecheckoutcone,untrackedcache,longpaths}
@@ -94,6 +95,7 @@ filesystem:
         - advice
         - color
     - {path: '**/.git/config', keys: [core.worktree]}
+    - {path: '**/.git/hooks', kind: symlink}
     - {path: '**/.git', check: git_pointer}
     - {path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/commondir', check: git_pointer}
     # git tests for symlinks with one named tXXXXXX.
@@ -110,24 +112,31 @@ filesystem:
         - ~/.local/share/opencode/snapshot/*/*/HEAD
     # Agents, editors and shells run these when they next start.
     - path: '**/.claude/settings.json'
+      hold: true
       except: &elsewhere
         - *packages
         # These have rules of their own, below and in each agent's profile.
         - ~/.{claude/settings.json,codex/config.toml,gemini/settings.json}
-    - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere}
-    - {path: '**/.claude/hooks/**', except: *elsewhere}
-    - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *elsewhere}
-    - {path: '**/.codex/{config.toml,hooks.json,.env,rules}', except: *elsewhere}
-    - {path: '**/.gemini/{settings.json,.env,extensions}', except: *elsewhere}
-    - {path: '**/.opencode/{plugin,plugins,tool,tools,package.json}', except: *elsewhere}
-    - {path: '**/.cursor/{mcp,hooks,cli}.json', except: *elsewhere}
-    - {path: '**/.vscode/{tasks,settings,launch,mcp}.json', except: *elsewhere}
-    - {path: '**/.envrc', except: *elsewhere}
+    - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere, hold: true}
+    - {path: '**/.claude/hooks/**', except: *elsewhere, hold: true}
+    - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *elsewhere, hold: true}
+    - {path: '**/.codex/{config.toml,hooks.json,.env,rules}', except: *elsewhere, hold: true}
+    - {path: '**/.gemini/{settings.json,.env,extensions}', except: *elsewhere, hold: true}
+    - {path: '**/.opencode/{plugin,plugins,tool,tools,package.json}', except: *elsewhere, hold: true}
+    - {path: '**/.cursor/{mcp,hooks,cli}.json', except: *elsewhere, hold: true}
+    - {path: '**/.vscode/{tasks,settings,launch,mcp}.json', except: *elsewhere, hold: true}
+    - {path: '**/.envrc', except: *elsewhere, hold: true}
     - path: ~/.{claude.json,claude/settings.json,codex/config.toml,gemini/settings.json}
       keys: [hooks, env, apiKeyHelper, statusLine, notify, tools, mcpServers, mcp_servers, projects.*.mcpServers]
     - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,gitconfig}
     - ~/.config/{fish,git,autostart,systemd,environment.d}/**
     - ~/.ssh/{config,rc,authorized_keys}
+
+  # These files must stay usable, and people keep tokens in them.
+  mask:
+    - '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/{config,config.worktree}'
+    - '{**/.gitconfig,**/.config/git/config,/etc/gitconfig}'
+    - {path: '**/.{npmrc,yarnrc,yarnrc.yml}', except: [*packages]}
 
   redact:
     - {path: '**/.env', kind: file, except: [*packages]}

@@ -66,6 +66,10 @@ pub fn redaction(data: &[u8]) {
     for name in FILE_NAMES.map(OsStr::new) {
         let stub = redact::stub(name, data, &|_| false);
         assert_eq!(stub.len() as u64, MAX_INPUT.min(data.len() as u64));
+        if let Some(masked) = redact::mask(name, data) {
+            assert_eq!(masked.len(), data.len());
+            assert_eq!(redact::unmask(name, data, &masked), data);
+        }
         let _ = guard::check_keys(name, &guarded, None, Some(data));
     }
     let words = data.split(|byte| *byte == 0).map(OsStr::from_bytes);

@@ -27,6 +27,9 @@ pub struct Args {
     /// Also allow writing this, for one run; restrictions still hold
     #[arg(long, value_name = "GLOB")]
     allow_write: Vec<String>,
+    /// Lift the built-in rules that hide or mask this, for one run
+    #[arg(long, value_name = "GLOB")]
+    reveal: Vec<String>,
     /// Record reads in /usr and the other read-only direct folders too
     #[arg(long)]
     record_all: bool,
@@ -46,6 +49,7 @@ impl Args {
             project,
             allow_read,
             allow_write,
+            reveal,
             record_all,
             quiet,
             command,
@@ -56,6 +60,7 @@ impl Args {
             project,
             allow_read,
             allow_write,
+            reveal,
             record_all,
         };
         let warn = |warning: &str| say(&format!("warning: {warning}"));

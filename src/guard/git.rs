@@ -32,16 +32,8 @@ pub fn check(rule: &KeyRule, old: &[u8], new: &[u8]) -> Result<(), String> {
     let is_guarded = |entry: &&Entry| patterns.iter().any(|p| p.covers(entry)) == guards;
 
     let known: HashSet<_> = old.iter().collect();
-    for entry in new.iter().filter(|entry| !known.contains(entry)) {
-        if is_guarded(&entry) {
-            return Err(may_not_change(&entry.key()));
-        }
-        if runs_a_command(entry) {
-            let key = shown(&entry.key());
-            return Err(format!(
-                "`{key}` may not get a value that could make git run a command"
-            ));
-        }
+    if let Some(entry) = new.iter().filter(|it| !known.contains(it)).find(is_guarded) {
+        return Err(may_not_change(&entry.key()));
     }
     // Order counts: the last value wins, and an include takes effect where it stands.
     let (mut old, mut new) = (old.iter().filter(is_guarded), new.iter().filter(is_guarded));
@@ -51,6 +43,23 @@ pub fn check(rule: &KeyRule, old: &[u8], new: &[u8]) -> Result<(), String> {
             (old, new) if old == new => {}
             (Some(entry), _) | (_, Some(entry)) => return Err(may_not_change(&entry.key())),
         }
+    }
+}
+
+/// Even a free key may not get a value that git would run.
+pub fn check_values(old: &[u8], new: &[u8]) -> Result<(), String> {
+    let old = git_config::parse(old).map_err(unreadable("present"))?;
+    let new = git_config::parse(new).map_err(unreadable("new"))?;
+    let known: HashSet<_> = old.iter().collect();
+    match new
+        .iter()
+        .find(|it| !known.contains(it) && runs_a_command(it))
+    {
+        Some(entry) => Err(format!(
+            "`{}` may not get a value that could make git run a command",
+            shown(&entry.key())
+        )),
+        None => Ok(()),
     }
 }
 

@@ -16,12 +16,13 @@ mod tree;
 use std::ffi::OsStr;
 
 pub use git::is_config as is_git_config;
+pub use level::Level;
 pub use pointer::{check_git_pointer, check_git_symlink, check_work_tree, may_arrive_unread};
 
 use crate::text::printable;
 
 /// Which keys of a protected file are guarded. Each is a dotted glob, such as `remote.*.url`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum KeyRule {
     /// A policy's `keys`: these may not change.
     Only(Vec<String>),
@@ -44,6 +45,20 @@ impl KeyRule {
 
 /// Whether `keys` lets a file go from `old` to `new`. `None` is a missing or removed file.
 pub fn check_keys(
+    file_name: &OsStr,
+    keys: &KeyRule,
+    old: Option<&[u8]>,
+    new: Option<&[u8]>,
+) -> Result<(), String> {
+    check_guarded_keys(file_name, keys, old, new)?;
+    match git::is_config(file_name) {
+        true => git::check_values(old.unwrap_or_default(), new.unwrap_or_default()),
+        false => Ok(()),
+    }
+}
+
+/// As [`check_keys`], but a free key may get any value, even one that git would run.
+pub fn check_guarded_keys(
     file_name: &OsStr,
     keys: &KeyRule,
     old: Option<&[u8]>,

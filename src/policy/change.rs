@@ -1,10 +1,13 @@
 //! Changes that a path's verdict alone does not settle: checked files, and what a rename carries.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use super::files::Case;
 use super::{Access, Kind, List, PathRule, Policy, Rule};
 use crate::guard::{self, KeyRule};
+
+type KeyCheck = fn(&OsStr, &KeyRule, Option<&[u8]>, Option<&[u8]>) -> Result<(), String>;
 
 impl Policy {
     /// Whether an entry may be carried along by the rename of a folder above it.
@@ -15,6 +18,10 @@ impl Policy {
         let keeps_meaning = guard::may_arrive_unread(to);
         let (from, to) = (self.case(from, kind), self.case(to, kind));
         let (before, after) = (from.ruling(), to.ruling());
+        let masks = |case: &Case| case.rules_in(|list| list == List::Mask);
+        if let Some(left) = masks(&from).iter().find(|it| !masks(&to).contains(it)) {
+            return Err(&self.spec.paths[*left as usize].rule);
+        }
         let refusal = match (before.access, after.access) {
             (Access::Write, Access::Write) => return Ok(()),
             (Access::Write, _) => return Err(after.write),
@@ -46,16 +53,47 @@ impl Policy {
         } else if checks.is_empty() {
             return Err("no rule says how this file may change".into());
         }
+        self.pass(&checks, guard::check_keys, path, old, new)
+    }
+
+    /// Whether a change that [`Self::check_change`] refuses may be held, for a file whose ruling
+    /// `holds`. It may not if it alters a key that a rule without `hold` guards.
+    #[allow(dead_code)]
+    pub fn check_held(
+        &self,
+        path: &Path,
+        old: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<(), String> {
+        let mut checks = self.checks(path, Kind::File);
+        checks.retain(|rule| !rule.holds());
+        self.pass(&checks, guard::check_guarded_keys, path, old, new)
+    }
+
+    /// The key rules that [`Self::check_change`] applies. Empty unless they are all that guards the file.
+    #[allow(dead_code)]
+    pub fn key_rules(&self, path: &Path) -> Vec<KeyRule> {
+        let Ok(case) = self.folded_case(path, Kind::File) else {
+            return Vec::new();
+        };
+        let indexes = restrictions(&case).into_iter();
+        let rules = indexes.map(|index| key_rule(&self.spec.paths[index as usize]));
+        rules.collect::<Option<_>>().unwrap_or_default()
+    }
+
+    fn pass(
+        &self,
+        checks: &[&PathRule],
+        check_keys: KeyCheck,
+        path: &Path,
+        old: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<(), String> {
         let name = path.file_name().unwrap_or_default();
-        checks
-            .iter()
-            .try_for_each(|rule| match (&rule.entry.keys, &rule.entry.except_keys) {
-                (Some(keys), _) => guard::check_keys(name, &KeyRule::Only(keys.clone()), old, new),
-                (_, Some(keys)) => {
-                    guard::check_keys(name, &KeyRule::Except(keys.clone()), old, new)
-                }
-                _ => new.map_or(Ok(()), |new| guard::check_git_pointer(path, new)),
-            })?;
+        checks.iter().try_for_each(|rule| match key_rule(rule) {
+            Some(keys) => check_keys(name, &keys, old, new),
+            None => new.map_or(Ok(()), |new| guard::check_git_pointer(path, new)),
+        })?;
         let writable = |folder: &Path| self.judge(folder, Kind::Dir).access == Access::Write;
         guard::check_work_tree(path, old, new, &writable)
     }
@@ -79,9 +117,10 @@ impl Policy {
 }
 
 fn restrictions(case: &Case) -> Vec<u32> {
-    let restricting = case.matching().filter(|(_, rule)| !rule.list.grants());
-    let mut indexes: Vec<_> = restricting.map(|(mark, _)| mark.rule).collect();
-    indexes.sort_unstable();
-    indexes.dedup();
-    indexes
+    case.rules_in(|list| list >= List::Protect)
+}
+
+fn key_rule(rule: &PathRule) -> Option<KeyRule> {
+    let only = rule.entry.keys.clone().map(KeyRule::Only);
+    only.or_else(|| rule.entry.except_keys.clone().map(KeyRule::Except))
 }

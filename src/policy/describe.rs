@@ -19,7 +19,7 @@ impl Policy {
         let mut paths: Vec<_> = spec
             .paths
             .iter()
-            .filter(|rule| rule.list > List::Reveal)
+            .filter(|rule| rule.list > List::ShowStub)
             .collect();
         paths.sort_by_key(|rule| std::cmp::Reverse(rule.list));
         for rule in paths {
@@ -29,10 +29,14 @@ impl Policy {
                 cited.as_object_mut(),
             ) {
                 options.shift_remove("path");
+                if !rule.holds() {
+                    options.shift_remove("hold");
+                }
                 cited.extend(options);
             }
             rules.push(cited);
         }
+        rules.extend(spec.reveals.iter().map(|it| cite(&it.rule, it.layer)));
         rules.push(cite(&spec.exec.default.rule, Layer::Own));
         rules.extend(
             spec.exec
@@ -76,6 +80,7 @@ impl Policy {
                 "log": spec.audit.log.as_ref().map(|path| path.to_string_lossy()),
                 "on_deny": spec.audit.on_deny,
                 "on_allow": spec.audit.on_allow,
+                "keep_contents": spec.audit.keep_contents,
             },
         })
     }

@@ -96,7 +96,7 @@ impl Policy {
         let mut served = Vec::new();
         for other in &self.spec.paths {
             let matters = match other.list {
-                List::Deny | List::Redact => true,
+                List::Deny | List::Redact | List::Mask => true,
                 List::Protect => writable,
                 List::AllowWrite => !writable && other.layer != Layer::Ceiling,
                 _ => false,

@@ -35,6 +35,24 @@ pub struct Ruling<'p> {
     pub read: &'p Rule,
     /// What settles writing.
     pub write: &'p Rule,
+    /// Whether a change that `access` refuses may go to a private copy instead. Where the file is
+    /// [`Access::Checked`], the change must still pass [`Policy::check_held`].
+    pub holds: bool,
+    /// Whether the file reads through [`Policy::mask`].
+    pub masks: bool,
+}
+
+impl<'p> Ruling<'p> {
+    /// One rule settles both reading and writing.
+    pub fn by(access: Access, rule: &'p Rule) -> Self {
+        Self {
+            access,
+            read: rule,
+            write: rule,
+            holds: false,
+            masks: false,
+        }
+    }
 }
 
 /// One pattern of one rule.
@@ -120,8 +138,29 @@ impl Policy {
         };
         match case {
             Ok(case) => Case { extra, ..case }.ruling(),
-            Err(rule) => both(Access::Hidden, rule),
+            Err(rule) => Ruling::by(Access::Hidden, rule),
         }
+    }
+
+    /// The ruling on a path whose content git has committed, if that differs from the usual one: the
+    /// built-in floating `deny` and `redact` rules do not count, since history shows the content anyway.
+    #[allow(dead_code)]
+    pub fn judge_committed(&self, path: &Path, kind: Kind, folds: bool) -> Option<Ruling<'_>> {
+        let mut case = match folds {
+            true => self.folded_case(path, kind).ok()?,
+            false => self.case(path, kind),
+        };
+        let gives_way =
+            |rule: &PathRule| rule.can_be_lifted() && rule.patterns.iter().any(Pattern::floats);
+        let hiding: Vec<_> = case
+            .matching()
+            .filter(|it| it.1.list >= List::Redact)
+            .collect();
+        if hiding.is_empty() || !hiding.iter().all(|(_, rule)| gives_way(rule)) {
+            return None;
+        }
+        case.spared.extend(hiding.iter().map(|(mark, _)| *mark));
+        Some(case.ruling()).filter(|ruling| ruling.access >= Access::Read)
     }
 
     pub(super) fn case(&self, path: &Path, kind: Kind) -> Case<'_> {
@@ -193,20 +232,14 @@ pub(super) struct Case<'p> {
     spared: Vec<Mark>,
 }
 
-fn both(access: Access, rule: &Rule) -> Ruling<'_> {
-    Ruling {
-        access,
-        read: rule,
-        write: rule,
-    }
-}
-
 impl<'p> Case<'p> {
     pub(super) fn ruling(&self) -> Ruling<'p> {
         // Of equals the user's own is cited, then the one that says where, then the later one.
+        let mut is_masked = false;
         let restriction = self
             .matching()
-            .filter(|(_, rule)| !rule.list.grants())
+            .inspect(|(_, rule)| is_masked |= rule.list == List::Mask)
+            .filter(|(_, rule)| rule.list >= List::Protect)
             .max_by_key(|(mark, rule)| {
                 let telling = (!rule.rule.is_built_in(), mark.anchored, mark.rule);
                 (rule.list, !rule.checks(self.kind), telling)
@@ -218,7 +251,7 @@ impl<'p> Case<'p> {
             Some(hit) if list == Some(List::Deny) => {
                 let leads_on =
                     granted.access > Access::Hidden && self.denials_have_exceptions_below();
-                both(
+                Ruling::by(
                     if leads_on {
                         Access::Passage
                     } else {
@@ -228,7 +261,7 @@ impl<'p> Case<'p> {
                 )
             }
             Some(_) if granted.access <= Access::Passage => granted,
-            Some(hit) if list == Some(List::Redact) => both(
+            Some(hit) if list == Some(List::Redact) => Ruling::by(
                 if self.kind == Kind::Dir {
                     Access::Read
                 } else {
@@ -244,19 +277,45 @@ impl<'p> Case<'p> {
                     Access::Read
                 },
                 write: cite(hit),
+                holds: self.protections_hold(rule.checks(self.kind)),
                 ..granted
             },
         };
-        match (restricted.access, self.kind) {
-            (Access::Write | Access::Checked, Kind::Symlink) => match self.forbids_symlink() {
-                Some(write) => Ruling {
-                    access: Access::Read,
-                    write,
-                    ..restricted
-                },
-                None => restricted,
+        match self.kind {
+            Kind::Symlink => self.for_symlink(restricted),
+            _ => Ruling {
+                masks: is_masked && restricted.access >= Access::Read,
+                ..restricted
             },
-            _ => restricted,
+        }
+    }
+
+    /// Whether the `protect` rules on the path hold a change. Where all of them only guard keys, one
+    /// that does not hold leaves the others' keys to be held, unless it is managed or structural.
+    fn protections_hold(&self, by_keys: bool) -> bool {
+        let rules = || {
+            let rules = self.matching().map(|(_, rule)| rule);
+            rules.filter(|rule| rule.list == List::Protect)
+        };
+        let keeps_to_its_keys =
+            |rule: &PathRule| by_keys && rule.layer != Layer::Ceiling && rule.entry.check.is_none();
+        rules().any(PathRule::holds) && rules().all(|rule| rule.holds() || keeps_to_its_keys(rule))
+    }
+
+    /// Narrows a ruling where no symlink may stand.
+    fn for_symlink(&self, ruling: Ruling<'p>) -> Ruling<'p> {
+        let may_change = ruling.access >= Access::Checked;
+        if !may_change && !ruling.holds {
+            return ruling;
+        }
+        match self.forbids_symlink() {
+            Some((write, holds)) if may_change || !holds => Ruling {
+                access: Access::Read,
+                write,
+                holds: holds && ruling.access == Access::Write,
+                ..ruling
+            },
+            _ => ruling,
         }
     }
 
@@ -265,6 +324,15 @@ impl<'p> Case<'p> {
         let marks = self.found().flat_map(|found| found.marks.iter().copied());
         self.standing(marks)
             .filter(|(mark, rule)| rule.applies_to(self.kind) && !self.spared.contains(mark))
+    }
+
+    /// Where the spec has the rules of the `chosen` lists that cover the path, in order.
+    pub(super) fn rules_in(&self, chosen: impl Fn(List) -> bool) -> Vec<u32> {
+        let rules = self.matching().filter(|(_, rule)| chosen(rule.list));
+        let mut indexes: Vec<_> = rules.map(|(mark, _)| mark.rule).collect();
+        indexes.sort_unstable();
+        indexes.dedup();
+        indexes
     }
 
     /// In git's history, a floating `deny` or `redact` counts only if it covers the git `folder`.
@@ -310,19 +378,17 @@ impl<'p> Case<'p> {
                     &spec.default.rule
                 };
                 Ruling {
-                    access: Access::Read,
-                    read: cite(hit),
                     write,
+                    ..Ruling::by(Access::Read, cite(hit))
                 }
             }
-            Some((Access::Write, hit)) => both(Access::Write, cite(hit)),
-            _ if spec.default.allows => both(Access::Write, &spec.default.rule),
+            Some((Access::Write, hit)) => Ruling::by(Access::Write, cite(hit)),
+            _ if spec.default.allows => Ruling::by(Access::Write, &spec.default.rule),
             Some((access, hit)) => Ruling {
-                access,
-                read: cite(hit),
                 write: &spec.default.rule,
+                ..Ruling::by(access, cite(hit))
             },
-            None => both(Access::Hidden, &spec.default.rule),
+            None => Ruling::by(Access::Hidden, &spec.default.rule),
         };
         let own = match self.extra.filter(|(access, _)| *access > own.access) {
             Some((access, rule)) => Ruling {
@@ -337,6 +403,7 @@ impl<'p> Case<'p> {
                 } else {
                     own.write
                 },
+                ..own
             },
             None => own,
         };
@@ -348,7 +415,7 @@ impl<'p> Case<'p> {
             .grant(1, false)
             .map_or(Access::Hidden, |(access, _)| access);
         match (read, write) {
-            (Some(rule), _) if allowed < own.access.min(Access::Read) => both(allowed, rule),
+            (Some(rule), _) if allowed < own.access.min(Access::Read) => Ruling::by(allowed, rule),
             (_, Some(write)) if allowed < own.access && own.access == Access::Write => Ruling {
                 access: Access::Read,
                 write,
@@ -364,7 +431,7 @@ impl<'p> Case<'p> {
         let strongest = self
             .matching()
             .filter(counts)
-            .filter(|(_, rule)| redacted || rule.list != List::Reveal)
+            .filter(|(_, rule)| redacted || rule.list != List::ShowStub)
             .max_by_key(|(mark, rule)| (rule.list, rule.layer != Layer::Always, mark.rule));
         match strongest {
             Some(hit @ (_, rule)) => Some(match rule.list {
@@ -392,14 +459,24 @@ impl<'p> Case<'p> {
 
     /// A symlink in place of a protected file's folder would send its readers elsewhere. One in
     /// place of a granted path would send the grant elsewhere, at the next start.
-    fn forbids_symlink(&self) -> Option<&'p Rule> {
+    ///
+    /// With the rule comes whether the symlink may be held.
+    fn forbids_symlink(&self) -> Option<(&'p Rule, bool)> {
         let further = self.found().flat_map(Found::further_by_name);
-        if let Some(hit) = self
+        let protections = self
             .standing(further)
-            .find(|(_, rule)| rule.list == List::Protect)
-        {
-            return Some(cite(hit));
+            .filter(|(_, rule)| rule.list == List::Protect);
+        match (
+            protections.min_by_key(|(_, rule)| rule.holds()),
+            self.grant_starting_here(),
+        ) {
+            (Some(hit), None) => Some((cite(hit), hit.1.holds())),
+            (protection, grant) => Some((protection.map(cite).or(grant)?, false)),
         }
+    }
+
+    /// A grant of writing that names this very path, outside any other.
+    fn grant_starting_here(&self) -> Option<&'p Rule> {
         let writes =
             |(_, rule): &Hit| rule.list == List::AllowWrite && rule.layer != Layer::Ceiling;
         let inherited = self.exact.marks[..self.exact.inherited].iter().copied();

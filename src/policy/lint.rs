@@ -33,7 +33,7 @@ impl Policy {
             .spec
             .paths
             .iter()
-            .filter(|rule| rule.list > List::Reveal && is_written(&rule.rule))
+            .filter(|rule| rule.list > List::ShowStub && is_written(&rule.rule))
         {
             let message = self
                 .over_broad(rule, vars)

@@ -2,7 +2,7 @@
 
 use super::pattern::alternatives;
 use super::schema::{Entry, Errno, OnlyKind};
-use super::{Kind, Pattern, Problem, Segment, Vars};
+use super::{Kind, Pattern, Problem, Segment, Spec, Vars};
 
 /// What a verdict cites.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -103,11 +103,13 @@ pub enum List {
     /// A symlink on the way to something allowed.
     Passage,
     /// The twin of an anchored `redact`, which shows its stub.
-    Reveal,
+    ShowStub,
     Socket,
     AllowRead,
     Direct,
     AllowWrite,
+    /// It changes what a file reads as, and leaves its verdict to the other lists.
+    Mask,
     Protect,
     Redact,
     Deny,
@@ -126,7 +128,8 @@ impl List {
             Self::Direct => "direct",
             Self::AllowWrite => "allow_write",
             Self::Protect => "protect",
-            Self::Redact | Self::Reveal => "redact",
+            Self::Mask => "mask",
+            Self::Redact | Self::ShowStub => "redact",
             Self::Deny => "deny",
         }
     }
@@ -229,9 +232,43 @@ impl PathRule {
         }
     }
 
+    /// Whether a change that it would refuse goes to a private copy instead. Nobody has vouched for
+    /// an untrusted file's `hold`, and a managed rule is never relaxed.
+    pub fn holds(&self) -> bool {
+        self.entry.hold && matches!(self.layer, Layer::Own | Layer::Always)
+    }
+
+    /// The same rule, with `hold` set as given.
+    pub fn holding(mut self, hold: bool) -> Self {
+        self.entry.hold = hold;
+        self
+    }
+
+    /// Whether it is a built-in profile's rule on secrets, which `reveal` can lift. The rules that
+    /// hide aixgate's own files are not.
+    pub(super) fn can_be_lifted(&self) -> bool {
+        matches!(self.list, List::Mask | List::Redact | List::Deny)
+            && matches!(self.layer, Layer::Own | Layer::Always)
+            && self.rule.is_built_in()
+            && self.rule.source != Spec::OWN_SOURCE
+    }
+
+    /// Whether it masks a file that git or an agent cannot start without. Where values cannot be
+    /// masked, such a file stays readable, with a warning.
+    #[cfg(any(target_os = "macos", test))]
+    pub fn is_optional_mask(&self) -> bool {
+        self.list == List::Mask && self.rule.is_built_in()
+    }
+
     /// Whether it lets a file change in ways that pass a check.
     pub fn is_checked(&self) -> bool {
-        self.entry.keys.is_some() || self.entry.except_keys.is_some() || self.entry.check.is_some()
+        let Entry {
+            keys,
+            except_keys,
+            check,
+            ..
+        } = &self.entry;
+        self.list == List::Protect && (keys.is_some() || except_keys.is_some() || check.is_some())
     }
 
     /// Whether it is a user's grant of reading, which comes before `default` even if that gives more.
@@ -253,7 +290,7 @@ impl PathRule {
     }
 
     fn is_for_files(&self) -> bool {
-        self.entry.kind.is_some() || self.is_checked()
+        self.entry.kind.is_some() || self.is_checked() || self.list == List::Mask
     }
 
     pub fn applies_to(&self, kind: Kind) -> bool {
@@ -273,11 +310,20 @@ fn check_options(list: List, entry: &Entry) -> Result<(), String> {
     match checks.iter().filter(|given| **given).count() {
         0 => {}
         1 if list == List::Protect => {}
+        _ if list == List::Mask && entry.keys.is_some() && entry.check.is_none() => {}
+        _ if list == List::Mask => {
+            return Err(
+                "`mask` takes `keys`, with or without `except_keys`, and no `check`".into(),
+            );
+        }
         1 => return Err("`keys`, `except_keys` and `check` belong to `protect` rules".into()),
         _ => return Err("give only one of `keys`, `except_keys` and `check`".into()),
     }
     for key in entry.keys.iter().chain(&entry.except_keys).flatten() {
         for level in key.split('.') {
+            if list == List::Mask && level == super::mask::THIS_PROJECT {
+                continue;
+            }
             if level.contains("**") {
                 return Err(format!(
                     "key `{key}`: `*` is one level, and a key covers all below it; `**` has no meaning"
@@ -289,7 +335,10 @@ fn check_options(list: List, entry: &Entry) -> Result<(), String> {
     if list == List::Direct && *entry != Entry::glob(&entry.path) {
         return Err("a direct folder is mounted whole, and takes no options".into());
     }
-    if list.grants() && entry.errno.is_some() {
+    if entry.hold && (list != List::Protect || entry.check.is_some()) {
+        return Err("`hold` belongs to `protect` rules that have no `check`".into());
+    }
+    if list <= List::Mask && entry.errno.is_some() {
         return Err("`errno` belongs to `deny`, `redact` and `protect` rules".into());
     }
     Ok(())

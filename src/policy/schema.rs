@@ -44,12 +44,13 @@ impl Document {
 fn with_section(message: String) -> String {
     let key = message.strip_prefix("unknown key `");
     let section = match key.and_then(|rest| rest.split('`').next()) {
-        Some("allow_read" | "allow_write" | "protect" | "redact" | "deny" | "direct") => {
-            "filesystem"
-        }
+        Some(
+            "allow_read" | "allow_write" | "protect" | "redact" | "deny" | "direct" | "mask"
+            | "reveal",
+        ) => "filesystem",
         Some("deny_args") => "exec",
         Some("pass_through" | "inject" | "strip") => "env",
-        Some("log" | "on_deny" | "on_allow") => "audit",
+        Some("log" | "on_deny" | "on_allow" | "keep_contents") => "audit",
         _ => return message,
     };
     format!("{message}; indent it below `{section}:`")
@@ -91,6 +92,7 @@ impl PolicyFile {
             &files.redact,
             &files.deny,
             &files.direct,
+            &files.mask,
         ];
         let paths = entries
             .into_iter()
@@ -103,6 +105,7 @@ impl PolicyFile {
             &env.pass_through,
             &env.strip,
             &self.sockets.allow,
+            &files.reveal,
         ];
         let phrases = exec
             .deny_args
@@ -128,6 +131,8 @@ impl PolicyFile {
                     protect: _,
                     redact: _,
                     deny: _,
+                    mask: _,
+                    reveal: None,
                 },
             exec:
                 Exec {
@@ -149,6 +154,7 @@ impl PolicyFile {
                     log: None,
                     on_deny: None,
                     on_allow: None,
+                    keep_contents: None,
                 },
         } = self
         else {
@@ -182,6 +188,8 @@ pub struct Filesystem {
     pub redact: Option<Vec<Entry>>,
     pub deny: Option<Vec<Entry>>,
     pub direct: Option<Vec<Entry>>,
+    pub mask: Option<Vec<Entry>>,
+    pub reveal: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -241,6 +249,7 @@ pub struct AuditSection {
     pub log: Option<String>,
     pub on_deny: Option<OnDeny>,
     pub on_allow: Option<OnAllow>,
+    pub keep_contents: Option<bool>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
@@ -277,6 +286,8 @@ pub struct Entry {
     pub except_keys: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<NamedCheck>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
 }
 
 impl Entry {

@@ -6,6 +6,7 @@ use super::env::EnvSpec;
 use super::exec::ExecSpec;
 use super::network::Network;
 use super::pattern::alternatives;
+use super::reveal::Reveal;
 use super::schema::Filesystem;
 use super::{
     Document, Entry, Fallback, Layer, List, OnAllow, OnDeny, PathRule, Pattern, Problem, Rule, Vars,
@@ -19,6 +20,7 @@ pub struct Spec {
     pub name: String,
     pub default: Otherwise,
     pub paths: Vec<PathRule>,
+    pub(super) reveals: Vec<Reveal>,
     pub ceiling: Ceiling,
     pub exec: ExecSpec,
     pub env: EnvSpec,
@@ -31,6 +33,8 @@ pub struct Spec {
     pub open_sockets: Vec<PathBuf>,
     /// The project's git folder, if it has another name than `.git`.
     pub git_folder: Option<PathBuf>,
+    /// The folders under which an agent may file this project, for `${PROJECT}` in a key.
+    pub project_names: Vec<PathBuf>,
 }
 
 /// What holds where no rule matches.
@@ -58,11 +62,24 @@ pub struct Ceiling {
     pub sockets: bool,
 }
 
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Audit {
     pub log: Option<PathBuf>,
     pub on_deny: OnDeny,
     pub on_allow: OnAllow,
+    /// Whether the earlier versions of changed files are stored beside the ledger.
+    pub keep_contents: bool,
+}
+
+impl Default for Audit {
+    fn default() -> Self {
+        Self {
+            log: None,
+            on_deny: OnDeny::default(),
+            on_allow: OnAllow::default(),
+            keep_contents: true,
+        }
+    }
 }
 
 impl Spec {
@@ -74,6 +91,7 @@ impl Spec {
             name: name.to_owned(),
             default: Otherwise::new("default", Fallback::Deny, Self::OWN_SOURCE),
             paths: Vec::new(),
+            reveals: Vec::new(),
             ceiling: Ceiling::default(),
             exec: ExecSpec::default(),
             env: EnvSpec::default(),
@@ -82,6 +100,7 @@ impl Spec {
             empty_network: None,
             open_sockets: Vec::new(),
             git_folder: None,
+            project_names: Vec::new(),
         }
     }
 
@@ -109,11 +128,14 @@ impl Spec {
             redact,
             deny,
             direct,
+            mask,
+            reveal,
         } = &file.filesystem;
         let lists = [
             (List::AllowRead, allow_read),
             (List::AllowWrite, allow_write),
             (List::Direct, direct),
+            (List::Mask, mask),
             (List::Protect, protect),
             (List::Redact, redact),
             (List::Deny, deny),
@@ -123,6 +145,10 @@ impl Spec {
                 let source = document.source(&format!("/filesystem/{}/{index}", list.key()));
                 self.add_path(PathRule::parse(list, layer, entry, &source, vars)?);
             }
+        }
+        for (index, glob) in reveal.iter().flatten().enumerate() {
+            let source = document.source(&format!("/filesystem/reveal/{index}"));
+            self.reveal(glob, layer, &source, vars)?;
         }
         for (index, path) in file.sockets.allow.iter().flatten().enumerate() {
             let source = document.source(&format!("/sockets/allow/{index}"));
@@ -147,7 +173,10 @@ impl Spec {
         self.add_audit(document, vars)
     }
 
-    pub fn add_path(&mut self, rule: PathRule) {
+    pub fn add_path(&mut self, mut rule: PathRule) {
+        self.reveals
+            .iter()
+            .for_each(|reveal| reveal.lift(&mut rule));
         if rule.list == List::Redact && rule.layer == Layer::Own {
             let anchored: Vec<Pattern> = rule
                 .patterns
@@ -161,7 +190,7 @@ impl Spec {
                     ..except.clone()
                 };
                 self.paths.push(PathRule {
-                    list: List::Reveal,
+                    list: List::ShowStub,
                     patterns: anchored,
                     except: rule.except.iter().map(deep).collect(),
                     ..rule.clone()
@@ -223,6 +252,7 @@ impl Spec {
         }
         self.audit.on_deny = audit.on_deny.unwrap_or(self.audit.on_deny);
         self.audit.on_allow = audit.on_allow.unwrap_or(self.audit.on_allow);
+        self.audit.keep_contents = audit.keep_contents.unwrap_or(self.audit.keep_contents);
         Ok(())
     }
 }

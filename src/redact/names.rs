@@ -21,6 +21,7 @@ const ENDINGS: &[&str] = &[
     "sshpass",
     "storepass",
     "keypass",
+    "smtppass",
 ];
 const WORDS: &[&str] = &[
     "auth", "bearer", "dsn", "jwt", "pass", "pat", "pw", "pwd", "webhook",
@@ -110,7 +111,7 @@ pub fn names_secret(name: &[u8]) -> bool {
 }
 
 /// The words of a name in snake, kebab or camel case, without its digits.
-fn words(name: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn words(name: &[u8]) -> impl Iterator<Item = &[u8]> {
     name.split(|byte| !byte.is_ascii_alphabetic())
         .flat_map(|part| part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())))
 }

@@ -60,6 +60,15 @@ pub fn token_length(text: &[u8]) -> Option<usize> {
     })
 }
 
+/// The length of the issuer's prefix, if `text` starts with a well-known kind of token.
+pub fn prefix_length(text: &[u8]) -> Option<usize> {
+    token_length(text)?;
+    let mut prefixes = TOKENS.iter().map(|token| token.0);
+    prefixes
+        .find(|it| text.starts_with(it.as_bytes()))
+        .map(str::len)
+}
+
 /// Whether a name, such as a key in a file, seems to be or to hold a secret itself.
 pub fn looks_secret(name: &[u8]) -> bool {
     let starts_word = |at: usize| at == 0 || !name[at - 1].is_ascii_alphanumeric();

@@ -49,6 +49,9 @@ pub fn build(
             )?);
         }
     }
+    for glob in &selection.reveal {
+        spec.reveal(glob, Layer::Own, "--reveal", vars)?;
+    }
     if let Some(launch) = launch {
         spec.add_path(PathRule::literal(
             List::AllowWrite,
@@ -72,6 +75,7 @@ pub fn build(
     // After the aliases: leave to follow a link is none to read what it points to.
     add_approvals(&mut spec, config, vars)?;
     let git_folder = repository.common.clone();
+    spec.project_names = neighbours::project_names(place, git_folder.as_deref());
     let git_settings = launch.and_then(|_| git::stubs::plan(&mut spec, vars, repository));
     spec.point_at_proxy();
     let mut policy = Policy::new(spec)?;
@@ -172,7 +176,19 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
         ensure_apart(log, state.chain(hidden.union(&fixed).cloned()))?;
     }
     hidden.extend(configs.into_iter().chain(spec.audit.log.clone()));
+    // git must be able to check out a project's tracked policy files, so changes to them are held.
+    let in_project = |path: &PathBuf| vars.project.as_ref().is_some_and(|it| path.starts_with(it));
+    let own_files = chosen
+        .files
+        .iter()
+        .filter(|(_, layer)| *layer != Layer::Ceiling);
+    let mut held: BTreeSet<_> = own_files
+        .filter_map(|(link, _)| link.path.clone())
+        .filter(in_project)
+        .collect();
+    held.extend(vars.project.iter().map(|it| it.join(POLICY_FILE)));
     let next_time = Entry {
+        hold: true,
         except: Some(vec![
             "${SESSION_TMP}/**".into(),
             "${PROJECT_CACHE}/**".into(),
@@ -182,18 +198,16 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
     };
     for (list, paths) in [(List::Deny, hidden), (List::Protect, fixed)] {
         for path in paths {
+            let holds = list == List::Protect && held.contains(&path);
             // `--policy ../p.yaml` is no canonical name, even without a symlink.
             let path = if path.iter().any(|name| name == "..") {
                 super::real_path(&path)
             } else {
                 path
             };
-            spec.add_path(PathRule::literal(
-                list,
-                Layer::Always,
-                &path,
-                Spec::OWN_SOURCE,
-            ));
+            spec.add_path(
+                PathRule::literal(list, Layer::Always, &path, Spec::OWN_SOURCE).holding(holds),
+            );
         }
     }
     if let Some(log) = &spec.audit.log

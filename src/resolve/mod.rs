@@ -37,6 +37,7 @@ pub struct Selection {
     pub project: Option<PathBuf>,
     pub allow_read: Vec<String>,
     pub allow_write: Vec<String>,
+    pub reveal: Vec<String>,
     pub record_all: bool,
 }
 

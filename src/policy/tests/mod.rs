@@ -7,10 +7,12 @@ mod network;
 mod profiles;
 mod programs;
 mod properties;
+mod relaxing;
 
 use std::path::Path;
 
 use super::{Access, Document, Kind, Layer, Policy, Problem, Spec, Vars};
+use crate::resolve::profiles::BUILT_IN;
 
 pub const GENERIC: &str = include_str!("../../../profiles/generic.yaml");
 
@@ -30,11 +32,11 @@ pub fn vars() -> Vars {
 pub fn layered(vars: &Vars, files: &[(Layer, &str)]) -> Result<Policy, Problem> {
     let mut spec = Spec::new("test");
     for (index, (layer, text)) in files.iter().enumerate() {
-        spec.add(
-            &Document::parse(&format!("f{index}"), text.as_bytes())?,
-            *layer,
-            vars,
-        )?;
+        let origin = match BUILT_IN.iter().find(|profile| profile.text == *text) {
+            Some(profile) => format!("builtin:{}", profile.name),
+            None => format!("f{index}"),
+        };
+        spec.add(&Document::parse(&origin, text.as_bytes())?, *layer, vars)?;
     }
     Policy::new(spec)
 }

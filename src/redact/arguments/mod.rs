@@ -10,6 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use memchr::memmem;
 
+pub(super) use scan::secrets;
+
 const MASK: &[u8] = b"***";
 /// Shorter values, such as `true` or `test`, occur in ordinary commands.
 const SHORTEST_KNOWN_SECRET: usize = 8;
@@ -20,7 +22,7 @@ pub fn mask_arguments(argv: &[OsString], known_secrets: &[OsString]) -> Vec<Vec<
     let arguments: Vec<_> = argv.iter().map(|argument| argument.as_bytes()).collect();
     let line = arguments.join(&0);
     let mut hidden = vec![false; line.len()];
-    scan::secrets(&line, &mut |range| hidden[range].fill(true));
+    secrets(&line, &mut |range| hidden[range].fill(true));
     for secret in known_secrets
         .iter()
         .map(|secret| secret.as_bytes().trim_ascii())

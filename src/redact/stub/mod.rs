@@ -32,7 +32,12 @@ pub fn stub(file_name: &OsStr, content: &[u8], is_set: &dyn Fn(&str) -> bool) ->
 
 /// A stub that tells nothing, `len` bytes long up to [`MAX_INPUT`].
 pub fn opaque(len: u64) -> Vec<u8> {
-    padded(NOTICE.into(), len.min(MAX_INPUT) as usize)
+    opaque_of_length(len.min(MAX_INPUT) as usize)
+}
+
+/// The same at any length, for a file that must keep its size.
+pub(super) fn opaque_of_length(len: usize) -> Vec<u8> {
+    padded(NOTICE.into(), len)
 }
 
 fn with_keys(file_name: &OsStr, content: &[u8], is_set: &dyn Fn(&str) -> bool) -> Option<Vec<u8>> {

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::guard::git_config;
-use crate::policy::{Layer, List, PathRule, Pattern, Segment, Spec, Vars};
+use crate::policy::{Kind, Layer, List, PathRule, Pattern, Segment, Spec, Vars};
 use crate::resolve::Place;
 use crate::resolve::symlinks::{Disk, Reach};
 use stubs::Repository;
@@ -157,11 +157,21 @@ fn protect_as_git_folder(spec: &mut Spec, common: &Path) {
 
 /// A policy that protects `.git/hooks` means whatever git runs or reads as settings in its place.
 fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
-    let protects_hooks =
-        |rule: &PathRule| rule.list == List::Protect && rule.entry.path.contains(".git/hooks");
-    if !spec.paths.iter().any(protects_hooks) {
+    let protects_hooks = |rule: &&PathRule| {
+        rule.list == List::Protect
+            && rule.entry.path.contains(".git/hooks")
+            && rule.applies_to(Kind::File)
+    };
+    // The new rules hold changes only if all of those do.
+    let Some(holds) = spec
+        .paths
+        .iter()
+        .filter(protects_hooks)
+        .map(PathRule::holds)
+        .min()
+    else {
         return;
-    }
+    };
     for Named { key, path, by } in named.iter().filter(|named| {
         is_include(&named.key) || ["core.hookspath", "core.fsmonitor"].contains(&&*named.key)
     }) {
@@ -172,12 +182,15 @@ fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
                 .unwrap_or(path),
         );
         if !root.starts_with(&path) {
-            spec.add_path(PathRule::literal(
-                List::Protect,
-                Layer::Always,
-                &path,
-                &format!("{} ({key})", by.display()),
-            ));
+            spec.add_path(
+                PathRule::literal(
+                    List::Protect,
+                    Layer::Always,
+                    &path,
+                    &format!("{} ({key})", by.display()),
+                )
+                .holding(holds),
+            );
         }
     }
 }

@@ -60,11 +60,7 @@ pub fn explain(policy: &Policy, path: &Path) -> Explanation {
         let note = "the sandbox has its own /proc and a minimal /dev, which the policy does not govern; the host's devices are absent";
         return Explanation::new(
             path,
-            Ruling {
-                access: Access::Write,
-                read: &own_rule,
-                write: &own_rule,
-            },
+            Ruling::by(Access::Write, &own_rule),
             vec![note.into()],
         );
     }
@@ -104,14 +100,16 @@ pub fn explain(policy: &Policy, path: &Path) -> Explanation {
             Access::Read
         };
         if ruling.access != access {
-            ruling = Ruling {
-                access,
-                read: &direct.rule,
-                write: &direct.rule,
-            };
+            ruling = Ruling::by(access, &direct.rule);
         }
     }
     notes.extend(note(ruling, &trail.end).map(str::to_owned));
+    if ruling.holds {
+        notes.push("a change that the rule would refuse is held for `aixgate review`".into());
+    }
+    if ruling.masks {
+        notes.push("secret values in it read as masks".into());
+    }
     Explanation::new(&trail.end, ruling, notes)
 }
 

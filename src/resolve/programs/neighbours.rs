@@ -28,18 +28,28 @@ struct Neighbours<'a> {
     here: Vec<PathBuf>,
 }
 
+/// The folders under which an agent may file this project. A linked worktree may go by the main
+/// one, which holds the `common` git folder.
+pub fn project_names(place: &Place, common: Option<&Path>) -> Vec<PathBuf> {
+    let main_worktree = common
+        .filter(|it| it.ends_with(".git"))
+        .and_then(Path::parent);
+    let names = [
+        std::env::current_dir().ok(),
+        place.vars.project.clone(),
+        place.repository.clone(),
+        main_worktree.map(Path::to_owned),
+    ];
+    names.into_iter().flatten().collect()
+}
+
 /// `origin` is that of a file in force.
 pub fn hide(spec: &mut Spec, origin: &str, place: &Place) -> Result<(), Problem> {
     let vars = &place.vars;
     let Some(home) = &vars.home else {
         return Ok(());
     };
-    let here = [
-        std::env::current_dir().ok(),
-        vars.project.clone(),
-        place.repository.clone(),
-    ];
-    let here = here.into_iter().flatten().collect();
+    let here = project_names(place, None);
     let neighbours = Neighbours { home, place, here };
     let hidden = match origin {
         "builtin:claude-code" => neighbours.of_claude_code(),

@@ -62,6 +62,18 @@ fn warnings(policy: &Policy, setting: &Setting) -> Vec<String> {
             paths(|it| it.list == List::Redact),
         ),
         (
+            "cannot mask values, so these files are denied",
+            paths(|it| it.list == List::Mask && !it.is_optional_mask()),
+        ),
+        (
+            "cannot mask values, so tokens in these files can be read",
+            paths(PathRule::is_optional_mask),
+        ),
+        (
+            "cannot hold changes for review, so they are refused",
+            paths(PathRule::holds),
+        ),
+        (
             "cannot check a file's keys, so such files cannot change at all",
             paths(PathRule::is_checked),
         ),
@@ -90,7 +102,7 @@ fn warnings(policy: &Policy, setting: &Setting) -> Vec<String> {
 fn can_be_left(rule: &PathRule) -> bool {
     let has_outside = |it: &Pattern| !it.floats() || rule.except.iter().any(|it| it.below);
     let is_loose = |it: &Pattern| it.segments.contains(&Segment::AnyDepth) && has_outside(it);
-    !rule.list.grants() && rule.patterns.iter().any(is_loose)
+    rule.list >= List::Protect && rule.patterns.iter().any(is_loose)
 }
 
 /// Names the last rule, which is the user's own if any is.

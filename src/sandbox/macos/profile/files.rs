@@ -67,7 +67,9 @@ pub fn grant(profile: &mut Profile, policy: &Policy, cwd: &Path) -> Result<(), P
 pub fn restrict(profile: &mut Profile, spec: &Spec) -> Result<(), Problem> {
     let listed = |list: List| covered(spec, |rule| rule.list == list);
     profile.rule(Effect::Deny, WRITE, &listed(List::Protect)?);
-    let redacted = listed(List::Redact)?;
+    let redacted = covered(spec, |rule| {
+        rule.list == List::Redact || rule.list == List::Mask && !rule.is_optional_mask()
+    })?;
     profile.rule(Effect::Deny, WRITE, &redacted);
     profile.rule(Effect::Deny, READ, &redacted.unless(Filter::Folder));
     profile.rule(Effect::Deny, EVERYTHING, &listed(List::Deny)?);
@@ -76,7 +78,7 @@ pub fn restrict(profile: &mut Profile, spec: &Spec) -> Result<(), Problem> {
     profile.rule(Effect::Allow, STAT, &Filter::Folder);
 
     // Seatbelt judges a rename by its two ends, and not by what a folder holds.
-    let above_any = above(spec, |rule| !rule.list.grants())?;
+    let above_any = above(spec, |rule| !rule.list.grants() && !rule.is_optional_mask())?;
     let above_protected = above(spec, |rule| rule.list == List::Protect)?;
     for (operation, folders) in [
         ("file-write-unlink", above_any),
