@@ -91,6 +91,38 @@ impl<T: Copy> History<T> {
         self.entries.len() - self.unused.len()
     }
 
+    /// Tells what was at `path` without a record of its own, as in a folder that is about to move.
+    pub fn know(&mut self, path: &[u8], state: &State, tag: T) {
+        if let Some((folder, name)) = self.folder_of(path)
+            && self.can_be_old(folder, name)
+            && !self.entries[folder].children.contains_key(name)
+        {
+            self.meet(path, state, tag);
+        }
+    }
+
+    /// Tells that `path` has gone without a record, with all that was in it.
+    pub fn lose(&mut self, path: &[u8]) {
+        if let Some(id) = self.find(path).filter(|&id| id != ROOT) {
+            self.remove(id);
+        }
+    }
+
+    /// What the last record about `path` left there, if there was one.
+    pub fn after(&self, path: &[u8]) -> Option<(&State, T)> {
+        let entry = &self.entries[self.find(path)?];
+        Some((&entry.after, entry.last?))
+    }
+
+    fn find(&self, path: &[u8]) -> Option<Id> {
+        names(path).try_fold(ROOT, |id, name| self.entries[id].children.get(name).copied())
+    }
+
+    fn can_be_old(&self, folder: Id, name: &[u8]) -> bool {
+        let entry = &self.entries[folder];
+        (folder == ROOT || entry.origin.is_some()) && !entry.old_children.contains_key(name)
+    }
+
     fn replace(&mut self, path: &[u8], (before, mut after): (&State, State), is_write: bool, tag: T) {
         let Some(id) = self.meet(path, before, tag) else {
             return;
@@ -154,8 +186,9 @@ impl<T: Copy> History<T> {
             entry.interrupted |= *found != State::Folder { mode: None };
             return Some(id);
         }
-        entry.after.learn_mode(found);
-        entry.after.learn_content(found);
+        let known = std::mem::replace(&mut entry.after, found.clone());
+        entry.after.learn_mode(&known);
+        entry.after.learn_content(&known);
         if !entry.written {
             entry.before.learn_mode(found);
             entry.before.learn_content(found);
@@ -173,15 +206,12 @@ impl<T: Copy> History<T> {
 
     /// What no record has named yet has been in its folder from the start, if it can have been.
     fn child(&mut self, folder: Id, name: &[u8], found: &State) -> Id {
-        let parent = &self.entries[folder];
-        if let Some(&id) = parent.children.get(name) {
+        if let Some(&id) = self.entries[folder].children.get(name) {
             return id;
         }
-        let can_be_old =
-            (folder == ROOT || parent.origin.is_some()) && !parent.old_children.contains_key(name);
         let id = self.unused.pop().unwrap_or(self.entries.len());
         let mut entry = Entry::new(found.clone());
-        if found.exists() && can_be_old {
+        if found.exists() && self.can_be_old(folder, name) {
             entry.origin = Some((folder, name.into()));
             self.entries[folder].old_children.insert(name.into(), id);
         } else {

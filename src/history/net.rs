@@ -56,11 +56,20 @@ impl<T: Copy> History<T> {
     /// What was removed and then made again under the same name counts as one thing. A renamed
     /// folder is one row, and what is in it has a row only if something else happened to it.
     pub fn net(&self) -> Vec<Net<T>> {
+        self.rows(false)
+    }
+
+    /// The same, with a row for all that is known to have been carried along with a folder.
+    pub fn net_with_carried(&self) -> Vec<Net<T>> {
+        self.rows(true)
+    }
+
+    fn rows(&self, with_carried: bool) -> Vec<Net<T>> {
         let mut rows = Vec::new();
         let mut remade = vec![false; self.entries.len()];
         // Each folder of the tree from after, with the one that it is in the tree from before.
-        let mut folders = vec![(ROOT, Some(ROOT))];
-        while let Some((folder, old_folder)) = folders.pop() {
+        let mut folders = vec![(ROOT, Some(ROOT), false)];
+        while let Some((folder, old_folder, carried)) = folders.pop() {
             for (name, &id) in &self.entries[folder].children {
                 let entry = &self.entries[id];
                 let namesake =
@@ -73,18 +82,19 @@ impl<T: Copy> History<T> {
                     }),
                 };
                 old.into_iter().for_each(|old| remade[old] = true);
-                rows.extend(self.row(old, Some(id), old.is_some() && old != namesake));
-                folders.push((id, old));
+                let moved = old.is_some() && old != namesake;
+                rows.extend(self.row(old, Some(id), moved, carried));
+                folders.push((id, old, with_carried && (carried || moved)));
             }
         }
         let is_gone = |&id: &Id| self.entries[id].origin.is_some() && !remade[id];
         let gone = (0..self.entries.len()).filter(is_gone);
-        rows.extend(gone.filter_map(|id| self.row(Some(id), None, false)));
+        rows.extend(gone.filter_map(|id| self.row(Some(id), None, false, false)));
         rows.sort_by(|a, b| (a.path(), a.after.exists()).cmp(&(b.path(), b.after.exists())));
         rows
     }
 
-    fn row(&self, old: Option<Id>, new: Option<Id>, moved: bool) -> Option<Net<T>> {
+    fn row(&self, old: Option<Id>, new: Option<Id>, moved: bool, carried: bool) -> Option<Net<T>> {
         let [was, is] = [old, new].map(|id| id.map(|id| &self.entries[id]));
         let before = was.map_or(&State::Absent, |it| &it.before);
         let after = is.map_or(&State::Absent, |it| &it.after);
@@ -93,7 +103,7 @@ impl<T: Copy> History<T> {
             || is.is_some_and(|it| it.written) && (lacks_hash(before) || lacks_hash(after));
         let modes = before.mode().zip(after.mode());
         let last = is.or(was)?.last?;
-        (moved || rewritten || modes.is_some_and(|(a, b)| a != b)).then(|| Net {
+        (moved || carried || rewritten || modes.is_some_and(|(a, b)| a != b)).then(|| Net {
             old_path: old.map(|id| self.path(id, |it| &it.origin)),
             new_path: new.map(|id| self.path(id, |it| &it.place)),
             before: before.clone(),
