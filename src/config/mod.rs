@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use approved::{APPROVED, Approval, Leave};
-pub use settings::Settings;
+pub use settings::{KeptContents, Settings};
 pub use trust::{Pin, Trust};
 
 /// `${AIXGATE_CONFIG_DIR}`, by default `~/.aixgate`. It need not exist yet.
@@ -20,7 +20,7 @@ pub struct ConfigDir(PathBuf);
 
 impl ConfigDir {
     /// The names in it that aixgate reads or keeps.
-    pub const STATE: [&str; 9] = [
+    pub const STATE: [&str; 10] = [
         "config.yaml",
         APPROVED,
         "profiles",
@@ -28,6 +28,7 @@ impl ConfigDir {
         "writable",
         "keys",
         "ledger",
+        "kept",
         "prompts",
         "shipping",
     ];

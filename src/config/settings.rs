@@ -23,6 +23,7 @@ const MAX_DESTINATIONS: usize = 64;
 pub struct Settings {
     audit_log: Option<Rotation>,
     prompt_timeout: Option<Timeout>,
+    kept_contents: Option<KeptContents>,
     destinations: Vec<Destination>,
 }
 
@@ -31,6 +32,7 @@ pub struct Settings {
 struct File {
     audit_log: Option<Rotation>,
     prompt_timeout: Option<Timeout>,
+    kept_contents: Option<KeptContents>,
     destinations: Option<Vec<DestinationSettings>>,
 }
 
@@ -52,6 +54,27 @@ impl Default for Rotation {
         Self {
             max_size: 100_000_000,
             keep: const { NonZeroU32::new(10).unwrap() },
+        }
+    }
+}
+
+/// The limits of the store behind `diff` and `undo`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KeptContents {
+    #[serde(deserialize_with = "size")]
+    pub max_size: u64,
+    pub max_age_days: NonZeroU32,
+    /// Globs that add to the built-in list or, after a `!`, take from it.
+    pub leave_out: Vec<String>,
+}
+
+impl Default for KeptContents {
+    fn default() -> Self {
+        Self {
+            max_size: 10_000_000_000,
+            max_age_days: const { NonZeroU32::new(30).unwrap() },
+            leave_out: Vec::new(),
         }
     }
 }
@@ -78,6 +101,7 @@ impl Settings {
             yaml::parse(&bytes).with_context(|| path.display().to_string())?;
         self.audit_log = self.audit_log.or(file.audit_log);
         self.prompt_timeout = self.prompt_timeout.or(file.prompt_timeout);
+        self.kept_contents = self.kept_contents.take().or(file.kept_contents);
         for (index, entry) in file.destinations.into_iter().flatten().enumerate() {
             let line = lines.of(&format!("/destinations/{index}"));
             self.add_destination(entry, path.parent().unwrap_or(path))
@@ -109,6 +133,10 @@ impl Settings {
 
     pub fn prompt_timeout(&self) -> Duration {
         (self.prompt_timeout).map_or(Duration::from_secs(60), |it| it.0)
+    }
+
+    pub fn kept_contents(&self) -> KeptContents {
+        self.kept_contents.clone().unwrap_or_default()
     }
 
     pub fn mirror(&self, path: PathBuf) -> Mirror {
