@@ -1,8 +1,11 @@
 //! Telling people what a session did.
 
+#[cfg(test)]
+mod made_up;
 pub mod progress;
 pub mod rows;
 mod secrets;
+pub mod steps;
 pub mod story;
 pub mod suggest;
 pub mod summary;
