@@ -3,16 +3,15 @@
 use std::io::{self, Write};
 
 use aixgate_query::Value;
-use serde::Serialize;
-use serde_json::ser::{Formatter, Serializer};
+use serde::{Serialize, Serializer};
+use serde_json::ser::Formatter;
 
 use super::Rows;
 use crate::text::unprintable;
 
 pub struct Json<W> {
     out: W,
-    /// Each column's name, already in JSON.
-    keys: Vec<String>,
+    columns: Vec<String>,
     in_array: bool,
     begun: bool,
 }
@@ -26,10 +25,9 @@ impl<W: Write> Json<W> {
     }
 
     pub fn lines(columns: &[String], out: W) -> Self {
-        let key = |name: &String| to_string(&Value::Text(name.into()));
         Self {
             out,
-            keys: columns.iter().map(key).collect(),
+            columns: columns.into(),
             in_array: false,
             begun: false,
         }
@@ -43,16 +41,7 @@ impl<W: Write> Rows for Json<W> {
             out.write_all(if self.begun { b",\n" } else { b"[\n" })?;
         }
         self.begun = true;
-        enclose(
-            out,
-            *b"{}",
-            self.keys.iter().zip(row),
-            |out, (key, cell)| {
-                out.write_all(key.as_bytes())?;
-                out.write_all(b":")?;
-                write(out, cell)
-            },
-        )?;
+        serializer(&mut *out).collect_map(self.columns.iter().zip(row.iter().map(Cell)))?;
         out.write_all(if self.in_array { b"" } else { b"\n" })
     }
 
@@ -71,43 +60,31 @@ impl<W: Write> Rows for Json<W> {
 
 pub fn to_string(value: &Value) -> String {
     let mut json = Vec::new();
-    write(&mut json, value).expect("writing to memory cannot fail");
+    (Cell(value).serialize(&mut serializer(&mut json))).expect("writing to memory cannot fail");
     String::from_utf8_lossy(&json).into_owned()
 }
 
-fn write<W: Write>(out: &mut W, value: &Value) -> io::Result<()> {
-    match value {
-        Value::Null => out.write_all(b"null"),
-        Value::Bool(flag) => write!(out, "{flag}"),
-        Value::Int(number) => write!(out, "{number}"),
-        Value::Number(digits) => out.write_all(digits.as_bytes()),
-        Value::Time(micros) => string(out, &super::time(*micros, 6)),
-        Value::Text(text) => string(out, text),
-        Value::List(items) => enclose(out, *b"[]", items, write),
-        Value::Struct(fields) => enclose(out, *b"{}", fields, |out, (name, value)| {
-            string(out, name)?;
-            out.write_all(b":")?;
-            write(out, value)
-        }),
-    }
+/// Writes compact JSON that is safe on a terminal.
+fn serializer<W: Write>(out: W) -> serde_json::Serializer<W, impl Formatter> {
+    serde_json::Serializer::with_formatter(out, Inert)
 }
 
-fn enclose<W: Write, T>(
-    out: &mut W,
-    [open, close]: [u8; 2],
-    items: impl IntoIterator<Item = T>,
-    each: impl Fn(&mut W, T) -> io::Result<()>,
-) -> io::Result<()> {
-    out.write_all(&[open])?;
-    for (place, item) in items.into_iter().enumerate() {
-        out.write_all(if place == 0 { b"" } else { b"," })?;
-        each(out, item)?;
-    }
-    out.write_all(&[close])
-}
+struct Cell<'a>(&'a Value<'a>);
 
-fn string(out: &mut impl Write, text: &str) -> io::Result<()> {
-    Ok(text.serialize(&mut Serializer::with_formatter(out, Inert))?)
+impl Serialize for Cell<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Null => to.serialize_none(),
+            Value::Bool(flag) => to.serialize_bool(*flag),
+            Value::Int(number) => to.serialize_i64(*number),
+            // serde has no number of any length. `Inert` writes bytes as they are.
+            Value::Number(digits) => to.serialize_bytes(digits.as_bytes()),
+            Value::Time(micros) => to.serialize_str(&super::time(*micros, 6)),
+            Value::Text(text) => to.serialize_str(text),
+            Value::List(items) => to.collect_seq(items.iter().map(Cell)),
+            Value::Struct(fields) => to.collect_map(fields.iter().map(|it| (&it.0, Cell(&it.1)))),
+        }
+    }
 }
 
 /// JSON itself asks for only the first 32 controls to be escaped. Terminals act on more.
@@ -125,5 +102,13 @@ impl Formatter for Inert {
             done = at + c.len_utf8();
         }
         out.write_all(&text.as_bytes()[done..])
+    }
+
+    fn write_byte_array<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        digits: &[u8],
+    ) -> io::Result<()> {
+        out.write_all(digits)
     }
 }
