@@ -33,6 +33,7 @@ mod doctor;
 pub mod fuzzing;
 mod gate;
 mod guard;
+mod history;
 #[cfg(target_os = "linux")]
 mod network;
 mod policy;

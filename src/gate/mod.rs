@@ -15,17 +15,16 @@ mod questions;
 #[cfg(any(target_os = "macos", test))]
 mod reported;
 mod routine;
-mod tally;
 
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use aixgate_ledger::{Change, Decision, Event, Op, SessionWriter};
 use nix::errno::Errno;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 pub use asking::{Ask, Patience};
 pub use files::{Readable, Request, Revision, Writable};
@@ -36,7 +35,6 @@ pub use processes::{Exec, Peer};
 #[cfg(any(target_os = "macos", test))]
 pub use reported::Reported;
 pub use routine::{is_attempt, is_routine};
-pub use tally::{Changed, Refusal, Tally};
 
 use self::asking::Asking;
 use self::notes::Notes;
@@ -62,6 +60,13 @@ impl Caller {
     }
 }
 
+/// Hears of each decision and change as it is recorded. It is called on the request's own thread,
+/// so it must be quick.
+pub trait Observer: Send + Sync {
+    fn decided(&self, event: &Event);
+    fn changed(&self, change: &Change);
+}
+
 pub struct Gate {
     policy: Policy,
     /// Values that are masked wherever they turn up in arguments.
@@ -69,18 +74,18 @@ pub struct Gate {
     /// Empty while the sandbox is being set up, when nothing but aixgate runs in it.
     ledger: OnceLock<SessionWriter>,
     notes: RwLock<Notes>,
-    tally: Mutex<Tally>,
+    observer: Arc<dyn Observer>,
     asking: Option<Asking>,
 }
 
 impl Gate {
-    pub fn new(policy: Policy, secrets: Vec<OsString>, tally: Tally) -> Self {
+    pub fn new(policy: Policy, secrets: Vec<OsString>, observer: Arc<dyn Observer>) -> Self {
         Self {
             policy,
             secrets,
             ledger: OnceLock::new(),
             notes: RwLock::default(),
-            tally: tally.into(),
+            observer,
             asking: None,
         }
     }
@@ -96,13 +101,9 @@ impl Gate {
         stop()
     }
 
-    pub fn take_tally(&self) -> Tally {
-        std::mem::take(&mut self.tally.lock())
-    }
-
     /// Records what an allowed request came to. If the ledger has failed, the session is ending.
     pub fn changed(&self, change: &Change) {
-        self.tally.lock().add_change(change);
+        self.observer.changed(change);
         let _ = self.ledger.get().map(|ledger| ledger.record_change(change));
     }
 
@@ -115,9 +116,7 @@ impl Gate {
         let Some(ledger) = self.ledger.get().filter(|_| !by.ours) else {
             return Ok(());
         };
-        if Tally::counts(event) {
-            self.tally.lock().add(event);
-        }
+        self.observer.decided(event);
         let on_file = !matches!(event.op, Op::Exec | Op::Connect | Op::Syscall | Op::Note);
         let unwanted = matches!(self.policy.audit().on_allow, OnAllow::None);
         if unwanted && on_file && event.decision == Decision::Allow {

@@ -1,7 +1,9 @@
 //! Telling people what a session did.
 
+mod changes;
 #[cfg(test)]
 mod made_up;
+pub mod places;
 pub mod progress;
 pub mod rows;
 mod secrets;
@@ -9,6 +11,7 @@ pub mod steps;
 pub mod story;
 pub mod suggest;
 pub mod summary;
+pub mod tally;
 pub mod words;
 
 /// The width that output for people must fit: `COLUMNS`, or else that of the terminal it goes to.

@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use aixgate_ledger::{Decision, Op};
 
+use super::tally::Refusal;
 use super::words::plain_count as count;
-use crate::gate::{Changed, Refusal, Tally};
 use crate::session::Ended;
 use crate::text::printable;
 
@@ -16,12 +16,16 @@ const LONGEST_SUBJECT: usize = 160;
 
 pub fn summary(ended: &Ended) -> String {
     let Ended { id, tally, .. } = ended;
+    let changes = tally.changes();
     let mut lines = vec![format!(
-        "{} changed, {} run",
-        files_changed(tally),
+        "{}{} changed{}, {} run",
+        if tally.overflowed { "over " } else { "" },
+        count(changes.count(), "file"),
+        changes.breakdown(),
         count(tally.commands, "command"),
     )];
-    lines.extend(names(tally.changed_in_project.paths()).map(|names| format!("changed: {names}")));
+    let changed = changes.files().map(|it| OsStr::new(&it.name));
+    lines.extend(names(changed).map(|names| format!("changed: {names}")));
     let shown = tally.refusals.iter().filter(|_| !ended.hides_refusals);
     let mut refusals: Vec<_> = shown.collect();
     // What a rule names comes before what merely nothing allows, and an attempt before a look.
@@ -35,22 +39,6 @@ pub fn summary(ended: &Ended) -> String {
             "protected files run later, outside the sandbox: make such a change yourself, outside it".into(),
         );
     }
-    let left = tally.left_by_git.iter().map(|path| path.as_os_str());
-    if let Some(names) = names(left).filter(|_| !ended.hides_refusals) {
-        lines.push(format!(
-            "git could not update {names}: if it switched or merged all the same, check new commits, and run `git restore FILE` outside"
-        ));
-    }
-    if let Some(name) = tally
-        .hidden_from_git
-        .as_ref()
-        .filter(|_| !ended.hides_refusals)
-    {
-        lines.push(format!(
-            "if git tracks {}, it took it for deleted: check new commits, and run `git update-index --skip-worktree` on it outside",
-            shortened(name.as_os_str())
-        ));
-    }
     lines.extend(
         ended
             .leftovers
@@ -59,22 +47,6 @@ pub fn summary(ended: &Ended) -> String {
     );
     lines.push(format!("more: aixgate audit show {id}"));
     lines.join("\n")
-}
-
-fn files_changed(tally: &Tally) -> String {
-    let files = |changed: &Changed| {
-        let over = if changed.overflowed { "over " } else { "" };
-        format!("{over}{}", count(changed.paths().len() as u64, "file"))
-    };
-    let (project, elsewhere) = (&tally.changed_in_project, &tally.changed_elsewhere);
-    match elsewhere.paths().len() {
-        0 => files(project),
-        _ => format!(
-            "{} (and {} outside the working tree)",
-            files(project),
-            files(elsewhere)
-        ),
-    }
 }
 
 fn names<'a>(mut paths: impl Iterator<Item = &'a OsStr>) -> Option<String> {

@@ -17,9 +17,11 @@ use self::scratch::Scratch;
 use self::shipping::Shipping;
 use crate::config::{ConfigDir, Settings};
 
-use crate::gate::{Gate, Tally};
+use crate::gate::Gate;
 use crate::policy::{OnDeny, Policy};
 use crate::redact::is_secret_name;
+use crate::report::places::Places;
+use crate::report::tally::{Counter, Tally};
 use crate::resolve::{Launch, Selection, advice, resolve, shebang};
 use crate::sandbox::{Exit, Job, Native, Sandbox, search_path};
 use crate::text::printable;
@@ -86,8 +88,8 @@ pub fn run(
     let mirror = audit.log.clone().map(|path| settings.mirror(path));
     let asker = asking::asker(config, &settings, &resolved, (id, &mut header))?;
 
-    let tally = Tally::new(resolved.project, scratch.path().to_path_buf());
-    let gate = Arc::new(Gate::new(resolved.policy, secrets, tally).asking(asker));
+    let counter = Arc::new(Counter::new(Places::new(header.project.as_deref(), id)));
+    let gate = Arc::new(Gate::new(resolved.policy, secrets, counter.clone()).asking(asker));
     let (sandbox, coverage) = Native::prepare(job, gate.clone())?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);
@@ -122,7 +124,7 @@ pub fn run(
         id,
         status,
         not_run,
-        tally: gate.take_tally(),
+        tally: counter.take(),
         hides_refusals,
         leftovers: scratch.leftovers(),
     })

@@ -8,7 +8,8 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::policy;
-use crate::gate::{Gate, HostPath, Tally};
+use crate::gate::{Gate, HostPath};
+use crate::report::tally::Counter;
 use crate::sandbox::macos::{MacSandbox, Tools};
 use crate::sandbox::{Exit, Job, Sandbox};
 
@@ -51,7 +52,11 @@ impl Mac {
             exec_names: Default::default(),
             exec_is_allow_list: false,
         };
-        let gate = Arc::new(Gate::new(policy(&[POLICY]), Vec::new(), Tally::default()));
+        let gate = Arc::new(Gate::new(
+            policy(&[POLICY]),
+            Vec::new(),
+            Arc::new(Counter::default()),
+        ));
         let (sandbox, _) = MacSandbox::prepare_with(&tools, job, gate.clone())?;
         let (id, options) = (SessionId::generate(), WriterOptions::default());
         let ledger = gate.record_to(Ledger::open(&top)?.begin(id, Header::default(), options)?);
