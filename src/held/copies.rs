@@ -10,14 +10,16 @@ use std::{fs, io};
 use aixgate_ledger::SessionId;
 use nix::errno::Errno;
 use parking_lot::{Mutex, RwLock};
-use serde::{Deserialize, Serialize};
 
-use super::log::{Line, Log, Now};
-use super::pointers;
-use super::snapshot::Snapshot;
+use super::backlog::{Change, Place};
+use super::holdings::Holdings;
+use super::host::missing_folders;
+use super::log::{Inherited, Line, Log, Now};
+use super::origin::POINTED_TO;
+use super::snapshot::{Digest, Shape, Snapshot};
+use super::{Origin, Project, pointers};
 use crate::config::ConfigDir;
 use crate::repository::Repository;
-use crate::store::{self, any_path};
 
 /// Past this many held paths, a further one is refused with ENOSPC.
 const MAX_PATHS: usize = 20_000;
@@ -29,20 +31,10 @@ pub enum Slot {
     Copy(PathBuf),
 }
 
-/// Who changed a path, and why the change is held.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin {
-    pub pid: u32,
-    #[serde(with = "any_path")]
-    pub exe: PathBuf,
-    /// Empty for a path that no rule protects. Its change needs no review of its own.
-    pub rule: String,
-    pub rule_source: String,
-}
-
 pub struct Copies {
     /// Canonical. It is made with the first copy.
     folder: PathBuf,
+    project: Option<Project>,
     /// Spares a run that holds nothing the locks.
     in_use: AtomicBool,
     next_name: AtomicU64,
@@ -68,17 +60,58 @@ impl Copies {
         project: Option<&Path>,
         session: SessionId,
     ) -> io::Result<Self> {
-        let config = ConfigDir::at(config.path().canonicalize()?);
-        let home = store::place_for(&config, "projects", project.unwrap_or("/".as_ref()));
-        Ok(Self::in_folder_of_its_own(
-            home.join("runs").join(session.to_string()),
-        ))
+        let project = Project::new(config, project);
+        let mut copies = Self::in_folder_of_its_own(project.run_folder(session));
+        copies.project = Some(project.clone());
+        if project.is_in_use() {
+            let mut holdings = Holdings::open(&project)?;
+            holdings.backlog.save()?;
+            for change in holdings.backlog.changes.iter().filter(|it| !it.superseded) {
+                copies.inherit(change, &holdings.backlog.saved(change)?)?;
+            }
+        }
+        Ok(copies)
+    }
+
+    /// The run gets a copy of its own, so that nothing it does alters what a review is showing.
+    fn inherit(&self, change: &Change, content: &Snapshot) -> io::Result<()> {
+        let (path, origin) = (change.path(), &change.origin);
+        let hold = |path: &Path, content: &Snapshot, origin: &Origin, depths: Option<&[usize]>| {
+            let mut line = self.first_line(path, &Snapshot::of(path), depths)?;
+            line.origin = origin.clone();
+            line.inherited = Some(Inherited {
+                content: self.keep(content)?,
+                session: change.session.clone(),
+            });
+            line.now = Now::Removed;
+            if content.shape != Shape::Absent {
+                let masks = origin.masks.as_ref().filter(|_| content.is_file());
+                let masked = masks.and_then(|it| it.mask(path.file_name()?, &content.content));
+                let place = self.new_place()?;
+                masked
+                    .map_or_else(|| content.clone(), |it| content.with_content(it))
+                    .make_at(&place)?;
+                line.now = self.copy_at(&place)?;
+            }
+            self.write(self.started(&mut self.log.lock())?, line)
+        };
+        if content.shape == Shape::Unreadable {
+            return Ok(());
+        }
+        self.started(&mut self.log.lock())?;
+        for folder in missing_folders(path) {
+            if self.get(folder).is_none_or(|slot| slot == Slot::Removed) {
+                hold(folder, &Snapshot::FOLDER, &Origin::default(), None)?;
+            }
+        }
+        hold(path, content, origin, Some(&change.place.depths))
     }
 
     /// `folder` is canonical, and need not exist.
     pub fn in_folder_of_its_own(folder: PathBuf) -> Self {
         Self {
             folder,
+            project: None,
             in_use: false.into(),
             next_name: 0.into(),
             log: Mutex::default(),
@@ -98,8 +131,8 @@ impl Copies {
         let Some(held) = self.held() else {
             return Vec::new();
         };
-        let children = (held.below(folder)).filter(|line| line.path.parent() == Some(folder));
-        let entry = |line: &Line| Some((line.path.file_name()?.into(), self.slot(line)?));
+        let children = (held.below(folder)).filter(|line| line.place.path.parent() == Some(folder));
+        let entry = |line: &Line| Some((line.place.path.file_name()?.into(), self.slot(line)?));
         children.filter_map(entry).collect()
     }
 
@@ -119,10 +152,7 @@ impl Copies {
     pub fn set(&self, path: &Path, slot: Slot, origin: &Origin) -> io::Result<()> {
         let now = match slot {
             Slot::Removed => Now::Removed,
-            Slot::Copy(place) => {
-                let name = place.strip_prefix(&self.folder).ok().and_then(Path::to_str);
-                Now::Copy(name.ok_or(Errno::EXDEV)?.into())
-            }
+            Slot::Copy(place) => self.copy_at(&place)?,
         };
         let mut log = self.log.lock();
         let log = self.started(&mut log)?;
@@ -130,7 +160,7 @@ impl Copies {
         let mut line = match known {
             Some(line) => line,
             None if self.held.read().lines.len() >= MAX_PATHS => return Err(Errno::ENOSPC.into()),
-            None => self.first_line(path, &Snapshot::of(path))?,
+            None => self.first_line(path, &Snapshot::of(path), None)?,
         };
         // A path that needs review goes on needing it, whatever holds it later.
         if !origin.rule.is_empty() || line.origin.rule.is_empty() {
@@ -155,7 +185,13 @@ impl Copies {
         let held = self.held().filter(|held| !held.pointers.is_empty())?;
         let by = path.ancestors().find_map(|it| held.pointers.get(it))?;
         let origins = by.iter().filter_map(|by| held.lines.get(bytes(by)));
-        Some(origins.map(|line| &line.origin).next()?.clone())
+        let origin = origins.map(|line| &line.origin).next()?;
+        Some(Origin {
+            rule_source: origin.rule_source.replace(POINTED_TO, "") + POINTED_TO,
+            keys: Vec::new(),
+            masks: None,
+            ..origin.clone()
+        })
     }
 
     /// Call this after the content of the copy for `path` has changed.
@@ -179,29 +215,52 @@ impl Copies {
     fn started<'a>(&self, log: &'a mut Option<Log>) -> io::Result<&'a mut Log> {
         match log {
             Some(log) => Ok(log),
-            None => Ok(log.insert(Log::create(&self.folder)?)),
+            None => {
+                self.project.iter().try_for_each(Project::register)?;
+                Ok(log.insert(Log::create(&self.folder)?))
+            }
         }
     }
 
-    fn first_line(&self, path: &Path, base: &Snapshot) -> io::Result<Line> {
-        let digest = base.digest();
-        if !base.content.is_empty() {
-            fs::write(self.folder.join(&digest.blake3), &base.content)?;
+    fn copy_at(&self, place: &Path) -> io::Result<Now> {
+        let name = place.strip_prefix(&self.folder).ok().and_then(Path::to_str);
+        Ok(Now::Copy(name.ok_or(Errno::EXDEV)?.into()))
+    }
+
+    /// Keeps a version for merging and unmasking at the end.
+    fn keep(&self, version: &Snapshot) -> io::Result<Digest> {
+        let digest = version.digest();
+        let file = self.folder.join(&digest.blake3);
+        if !version.content.is_empty() && !file.exists() {
+            let draft = file.with_extension("new");
+            fs::write(&draft, &version.content).and_then(|()| fs::rename(&draft, file))?;
         }
+        Ok(digest)
+    }
+
+    fn first_line(
+        &self,
+        path: &Path,
+        base: &Snapshot,
+        depths: Option<&[usize]>,
+    ) -> io::Result<Line> {
         let depth = |it: &Repository| path.iter().count() - it.root().iter().count();
+        let find = || Repository::around(path).iter().map(depth).collect();
         Ok(Line {
-            path: path.to_owned(),
+            place: Place {
+                path: path.to_owned(),
+                depths: depths.map_or_else(find, Vec::from),
+            },
             now: Now::Released,
             origin: Origin::default(),
-            base: digest,
-            depths: Repository::around(path).iter().map(depth).collect(),
+            base: self.keep(base)?,
             inherited: None,
         })
     }
 
     fn write(&self, log: &mut Log, line: Line) -> io::Result<()> {
         log.append(&line)?;
-        let path = line.path.clone();
+        let path = line.place.path.clone();
         let unused = self.held.write().insert(line);
         self.in_use.store(true, Ordering::Release);
         if let Some(copy) = unused.map(|name| self.folder.join(name)) {
@@ -249,7 +308,7 @@ impl Held {
         if let Now::Copy(name) = &line.now {
             *self.references.entry(name.clone()).or_default() += 1;
         }
-        let Now::Copy(name) = self.lines.insert(bytes(&line.path).into(), line)?.now else {
+        let Now::Copy(name) = self.lines.insert(bytes(&line.place.path).into(), line)?.now else {
             return None;
         };
         let count = self.references.get_mut(&name)?;

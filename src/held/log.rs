@@ -3,27 +3,31 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Origin;
+use super::backlog::Place;
 use super::snapshot::Digest;
-use crate::store::{self, any_path};
+use crate::store;
 
 /// The state of one held path. A later line for the same path replaces an earlier one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Line {
-    #[serde(with = "any_path")]
-    pub path: PathBuf,
+    pub place: Place,
     pub now: Now,
     pub origin: Origin,
     /// What the host had when the path was first held.
     pub base: Digest,
-    /// The checkouts that the path lay in, each as the number of names from its root to the path.
-    pub depths: Vec<usize>,
-    /// What the run found there, if that was an earlier run's held change.
-    pub inherited: Option<Digest>,
+    pub inherited: Option<Inherited>,
+}
+
+/// The held change of an earlier run, which this run found in place of the host's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Inherited {
+    pub content: Digest,
+    pub session: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +53,12 @@ impl Log {
         Ok(Self(file))
     }
 
+    pub fn lock_if_abandoned(folder: &Path) -> Option<File> {
+        let file = File::open(folder.join("log")).ok()?;
+        // A run that has just ended removes its log before it lets go of the lock.
+        (file.try_lock().is_ok() && folder.join("log").exists()).then_some(file)
+    }
+
     pub fn append(&mut self, line: &Line) -> io::Result<()> {
         // The line feed comes first, so that a line that a full disk cut short spoils no other.
         self.0
@@ -60,7 +70,7 @@ impl Log {
         let mut lines = BTreeMap::new();
         for text in io::BufRead::split(io::BufReader::new(File::open(folder.join("log"))?), b'\n') {
             if let Ok(line) = serde_json::from_slice::<Line>(&text?) {
-                lines.insert(line.path.clone(), line);
+                lines.insert(line.place.path.clone(), line);
             }
         }
         Ok(lines.into_values().collect())

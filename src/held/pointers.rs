@@ -38,6 +38,18 @@ pub fn new_targets(file: &Path, read: Reader) -> Vec<PathBuf> {
     targets
 }
 
+/// The same, if `file` had `content`.
+pub fn of_content(file: &Path, content: &[u8]) -> Vec<PathBuf> {
+    new_targets(file, &|path| match path == file {
+        true => content.to_owned(),
+        false => read_on_host(path),
+    })
+}
+
+pub fn of_symlink(link: &Path, text: &Path) -> Vec<PathBuf> {
+    spellings(link.parent().unwrap_or(link), text)
+}
+
 fn targets(file: &Path, read: Reader) -> Vec<PathBuf> {
     let (mut files, mut targets) = (vec![file.to_owned()], Vec::new());
     let mut work_trees = None;

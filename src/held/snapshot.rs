@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
-use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::{fmt, io};
 
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, readlinkat};
@@ -20,13 +20,13 @@ pub const MAX_BYTES: u64 = 64 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shape {
-    Absent,
-    File,
-    Executable,
-    Symlink,
-    Folder,
+    Absent = 0,
+    File = 1,
+    Executable = 2,
+    Symlink = 3,
+    Folder = 4,
     /// A special file, or one that is too large or cannot be read.
-    Unreadable,
+    Unreadable = 5,
 }
 
 #[derive(Debug, Clone)]
@@ -47,7 +47,13 @@ pub struct Digest {
 impl Snapshot {
     pub const ABSENT: Self = Self::bare(Shape::Absent);
 
-    const fn bare(shape: Shape) -> Self {
+    pub const FOLDER: Self = Self {
+        shape: Shape::Folder,
+        content: Vec::new(),
+        mode: 0o755,
+    };
+
+    pub const fn bare(shape: Shape) -> Self {
         Self {
             shape,
             content: Vec::new(),
@@ -90,6 +96,10 @@ impl Snapshot {
         }
     }
 
+    pub fn with_content(&self, content: Vec<u8>) -> Self {
+        Self { content, ..*self }
+    }
+
     pub fn is_file(&self) -> bool {
         matches!(self.shape, Shape::File | Shape::Executable)
     }
@@ -107,6 +117,44 @@ impl Snapshot {
             Shape::Absent | Shape::Unreadable => return Err(io::ErrorKind::InvalidInput.into()),
         }
         fs::set_permissions(place, Permissions::from_mode(self.mode))
+    }
+}
+
+impl Shape {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Absent => "absent",
+            Self::File => "file",
+            Self::Executable => "executable file",
+            Self::Symlink => "symlink",
+            Self::Folder => "folder",
+            Self::Unreadable => "unreadable or special file",
+        }
+    }
+}
+
+impl Digest {
+    /// The snapshot, from a folder that keeps each content but the empty one under its hash.
+    pub fn load(&self, folder: &Path, mode: u32) -> io::Result<Snapshot> {
+        let mut snapshot = Snapshot {
+            mode,
+            ..Snapshot::bare(self.shape)
+        };
+        if snapshot.digest() != *self {
+            snapshot.content = nofollow::or_empty(fs::read(folder.join(&self.blake3)))?;
+        }
+        // A content that was lost or damaged is never put anywhere, and stands for nothing.
+        match snapshot.digest() == *self {
+            true => Ok(snapshot),
+            false => Ok(Snapshot::bare(Shape::Unreadable)),
+        }
+    }
+}
+
+/// Approvals are stored as hashes of this text, so it must not change.
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}:", self.shape as u8, self.blake3)
     }
 }
 

@@ -115,7 +115,9 @@ impl<T: Copy> History<T> {
     }
 
     fn find(&self, path: &[u8]) -> Option<Id> {
-        names(path).try_fold(ROOT, |id, name| self.entries[id].children.get(name).copied())
+        names(path).try_fold(ROOT, |id, name| {
+            self.entries[id].children.get(name).copied()
+        })
     }
 
     fn can_be_old(&self, folder: Id, name: &[u8]) -> bool {
@@ -123,7 +125,13 @@ impl<T: Copy> History<T> {
         (folder == ROOT || entry.origin.is_some()) && !entry.old_children.contains_key(name)
     }
 
-    fn replace(&mut self, path: &[u8], (before, mut after): (&State, State), is_write: bool, tag: T) {
+    fn replace(
+        &mut self,
+        path: &[u8],
+        (before, mut after): (&State, State),
+        is_write: bool,
+        tag: T,
+    ) {
         let Some(id) = self.meet(path, before, tag) else {
             return;
         };

@@ -98,7 +98,8 @@ impl<T: Copy> History<T> {
         let [was, is] = [old, new].map(|id| id.map(|id| &self.entries[id]));
         let before = was.map_or(&State::Absent, |it| &it.before);
         let after = is.map_or(&State::Absent, |it| &it.after);
-        let lacks_hash = |state: &State| matches!(state, State::File { .. }) && state.hash().is_none();
+        let lacks_hash =
+            |state: &State| matches!(state, State::File { .. }) && state.hash().is_none();
         let rewritten = before.contradicts(after)
             || is.is_some_and(|it| it.written) && (lacks_hash(before) || lacks_hash(after));
         let modes = before.mode().zip(after.mode());

@@ -126,7 +126,9 @@ fn files_that_come_and_go_take_no_memory() {
 #[test]
 fn records_that_make_no_sense_cause_no_panic_or_loop() {
     let mut random = fastrand::Rng::with_seed(1);
-    let paths = ["", "/", "/a", "/b", "/a/a", "/a/b", "/b/a", "/a/b/a", "a//b"];
+    let paths = [
+        "", "/", "/a", "/b", "/a/a", "/a/b", "/b/a", "/a/b/a", "a//b",
+    ];
     for _ in 0..300 {
         let mut history = History::default();
         for _ in 0..40 {

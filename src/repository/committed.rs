@@ -49,7 +49,7 @@ impl Committed {
                 continue;
             };
             let tips = Tips::of(&self.config, repository);
-            if is_committed(repository, &tips, name, &blobs) {
+            if repository.has_committed(&tips, name, &blobs) {
                 return Standing::Committed;
             }
             if self.is_users_checkout(repository) && is_tracked(repository, &tips, name) {
@@ -75,33 +75,22 @@ impl Committed {
     }
 }
 
-/// An agent can forge any commit, but not a blob whose content it does not know.
-fn is_committed(repository: &Repository, tips: &Tips, name: &Path, blobs: &BlobIds) -> bool {
-    let entry = |commit| {
-        repository
-            .entry(commit, name)
-            .ok()
-            .flatten()
-            .filter(is_file)
-    };
-    let head = repository.head();
-    let mut hashes = blobs
-        .0
-        .iter()
-        .filter(|id| head.is_none_or(|it| it.kind() == id.kind()));
-    if !hashes.any(|id| repository.has_blob(*id)) {
-        return false;
+impl Repository {
+    /// Whether a commit has the content at `name`. An agent can forge any commit, but not a blob whose content it does not know.
+    pub fn has_committed(&self, tips: &Tips, name: &Path, blobs: &BlobIds) -> bool {
+        let entry = |commit| self.entry(commit, name).ok().flatten().filter(is_file);
+        if !self.has_any(blobs) {
+            return false;
+        }
+        let head = self.head();
+        let current = self.tips().unwrap_or_default().into_values();
+        let starts = head.into_iter().chain(tips.commits().take(MAX_TIPS));
+        let starts: Vec<_> = starts.chain(current.take(MAX_TIPS)).collect();
+        // A `.env` that was copied from its template has a blob, and is not worth a walk through history.
+        starts.iter().any(|commit| entry(*commit).is_some())
+            && (self.history(&starts).take(MAX_COMMITS).filter_map(entry))
+                .any(|entry| blobs.contains(entry.id) && self.has_blob(entry.id))
     }
-    let current = repository.tips().unwrap_or_default().into_values();
-    let starts = head.into_iter().chain(tips.commits().take(MAX_TIPS));
-    let starts: Vec<_> = starts.chain(current.take(MAX_TIPS)).collect();
-    // A `.env` that was copied from its template has a blob, and is not worth a walk through history.
-    starts.iter().any(|commit| entry(*commit).is_some())
-        && (repository
-            .history(&starts)
-            .take(MAX_COMMITS)
-            .filter_map(entry))
-        .any(|entry| blobs.contains(entry.id) && repository.has_blob(entry.id))
 }
 
 fn is_tracked(repository: &Repository, tips: &Tips, name: &Path) -> bool {

@@ -13,11 +13,13 @@ mod reftable;
 pub mod tests;
 mod tips;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use gix::ObjectId;
 use gix::objs::tree::EntryKind;
@@ -42,6 +44,7 @@ pub struct Repository {
     /// The git folder with the objects and branches.
     common: PathBuf,
     objects: Objects,
+    hash_kind: OnceCell<Option<gix::hash::Kind>>,
 }
 
 /// What a commit has at a path.
@@ -92,6 +95,7 @@ impl Repository {
             own: own.to_owned(),
             common: common.to_owned(),
             objects: Objects::at(common.join("objects")),
+            hash_kind: OnceCell::new(),
         }
     }
 
@@ -200,8 +204,23 @@ impl Repository {
         })
     }
 
+    pub fn blob(&self, id: ObjectId) -> io::Result<Rc<[u8]>> {
+        self.objects.read(id, Kind::Blob)
+    }
+
     pub fn has_blob(&self, id: ObjectId) -> bool {
-        self.objects.read(id, Kind::Blob).is_ok()
+        self.blob(id).is_ok()
+    }
+
+    /// Whether git has this content as a blob, under any name or none.
+    pub fn has_content(&self, content: &[u8]) -> bool {
+        self.has_any(&BlobIds::of(content))
+    }
+
+    fn has_any(&self, blobs: &BlobIds) -> bool {
+        let kind = self.hash_kind.get_or_init(|| Some(self.head()?.kind()));
+        let mut ids = (blobs.0.iter()).filter(|id| kind.is_none_or(|kind| kind == id.kind()));
+        ids.any(|id| self.has_blob(*id))
     }
 }
 

@@ -102,6 +102,11 @@ impl Watch {
         folders
     }
 
+    /// Whether a run that is alive may write at `path`.
+    pub fn may_be_written(config: &ConfigDir, path: &Path) -> bool {
+        marks_above(config, path).map_or(true, |(_, is_running)| is_running)
+    }
+
     /// Leaves out the last look, as a run that is killed does.
     #[cfg(test)]
     pub fn forget(&mut self) {
@@ -185,6 +190,18 @@ impl Tips {
             by_run,
             at: now,
         }));
+    }
+
+    /// The branches whose tips runs have brought in, the latest first.
+    pub fn branches_of_runs(&self) -> Vec<(String, ObjectId)> {
+        let branch = |(name, commit): (&String, &String)| {
+            let seen = self.seen.iter().rev().find(|it| it.commit == *commit)?;
+            let name = name.strip_prefix("refs/heads/")?;
+            (seen.by_run).then(|| Some((seen.at, name.to_owned(), seen.id()?)))?
+        };
+        let mut branches = Vec::from_iter(self.last.iter().filter_map(branch));
+        branches.sort_by_key(|(at, ..)| std::cmp::Reverse(*at));
+        Vec::from_iter(branches.into_iter().map(|(_, name, id)| (name, id)))
     }
 
     /// Every commit that has been a tip, the latest first.
