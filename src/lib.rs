@@ -33,16 +33,21 @@ mod doctor;
 pub mod fuzzing;
 mod gate;
 mod guard;
+mod held;
 mod history;
 #[cfg(target_os = "linux")]
 mod network;
+mod nofollow;
 mod policy;
 mod prompt;
 mod redact;
 mod report;
+mod repository;
 mod resolve;
 mod sandbox;
 mod session;
+mod shim;
+mod store;
 mod text;
 mod yaml;
 

@@ -1,6 +1,8 @@
 //! Reading the YAML files that users write. Values come from serde_yaml. A marked parser goes
 //! first, to enforce the limits and to note the line of each entry.
 
+pub mod edit;
+
 use std::collections::HashMap;
 use std::fs::OpenOptions;
 use std::io::{self, Read};

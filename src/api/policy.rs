@@ -5,6 +5,7 @@ use aixgate_ledger::Decision;
 
 use super::{Command, Error};
 use crate::config::ConfigDir;
+use crate::policy::{Explanation, Outcome, Verdict};
 use crate::resolve::{self, Resolved, Selection};
 
 /// Says which policy to load, as the flags of `aixgate run` do.
@@ -53,6 +54,18 @@ impl PolicyOptions {
     /// Also allows writing what `glob` matches. Restrictions still hold.
     pub fn allow_write(mut self, glob: impl Into<String>) -> Self {
         self.0.allow_write.push(glob.into());
+        self
+    }
+
+    /// Lifts the built-in rules that hide or mask what `glob` matches.
+    pub fn reveal(mut self, glob: impl Into<String>) -> Self {
+        self.0.reveal.push(glob.into());
+        self
+    }
+
+    /// Also passes this variable to the command, unless a rule strips it.
+    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
+        self.0.env.push(name.into());
         self
     }
 
@@ -109,16 +122,16 @@ impl Policy {
         self.selection.project.as_deref().unwrap_or("/".as_ref())
     }
 
-    fn explain(&self, path: &Path) -> resolve::Explanation {
+    fn explain(&self, path: &Path) -> Explanation {
         resolve::explain(&self.resolved.policy, &self.project().join(path))
     }
 }
 
-fn ruling(verdict: resolve::Verdict) -> Ruling {
+fn ruling(verdict: Verdict) -> Ruling {
     Ruling {
         decision: match verdict.decision {
-            resolve::Decision::Allow | resolve::Decision::Checked => Decision::Allow,
-            resolve::Decision::Redact => Decision::Redact,
+            Outcome::Allow | Outcome::Checked => Decision::Allow,
+            Outcome::Redact => Decision::Redact,
             _ => Decision::Deny,
         },
         rule: verdict.rule,

@@ -19,7 +19,7 @@ use crate::resolve::Selection;
 use crate::session::{self, CommandNotFound, FAILED};
 
 pub const FLAG: &str = "--supervise";
-/// Changes when a request or an answer does.
+/// Changes when a request or an answer does, unless the older side can safely ignore what is new.
 const PROTOCOL: u32 = 1;
 
 /// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
@@ -31,6 +31,10 @@ struct Request {
     project: Option<OsString>,
     allow_read: Vec<String>,
     allow_write: Vec<String>,
+    #[serde(default)]
+    reveal: Vec<String>,
+    #[serde(default)]
+    env: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +62,8 @@ impl Exchange {
             project: selection.project.map(Into::into),
             allow_read: selection.allow_read,
             allow_write: selection.allow_write,
+            reveal: selection.reveal,
+            env: selection.env,
         })?;
         let config = ConfigDir::locate()?;
         config.create()?;
@@ -115,6 +121,8 @@ fn serve(request: Request, file: &Path, argv: &[OsString]) -> Result<Answer> {
         project: request.project.map(Into::into),
         allow_read: request.allow_read,
         allow_write: request.allow_write,
+        reveal: request.reveal,
+        env: request.env,
         ..Selection::default()
     };
     let warnings = RefCell::new(Vec::new());

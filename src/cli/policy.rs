@@ -10,6 +10,7 @@ use clap::Subcommand;
 use super::say;
 use crate::config::ConfigDir;
 use crate::resolve::{self, Checked, Selection};
+use crate::sandbox::inquiry::Enclosing;
 use crate::text::printable;
 
 #[derive(Subcommand)]
@@ -32,7 +33,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
-    /// Print the narrowest rules that would allow what a session was refused. Nothing is applied
+    /// Print the narrowest rules that would allow what a session was refused, or apply them
     Suggest(super::audit::suggest::Suggest),
     /// Let a repository's policy grant access, until it or a file that it extends changes
     Trust {
@@ -103,18 +104,27 @@ fn trust(config: &ConfigDir, file: Option<&Path>) -> Result<()> {
     )?)
 }
 
+/// A path copied from a policy, in quotes, still has its `~`.
+pub fn full_path(path: &Path) -> std::io::Result<PathBuf> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ => std::path::absolute(path),
+    }
+}
+
 fn explain(config: &ConfigDir, selection: &Selection, path: &Path, json: bool) -> Result<()> {
-    let resolved = resolve::resolve(config, selection, None)?;
-    resolved
-        .warnings
-        .iter()
-        .for_each(|warning| say(&format!("warning: {warning}")));
-    // A path copied from a policy, in quotes, still has its `~`.
-    let path = match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => std::path::absolute(path)?,
+    let path = full_path(path)?;
+    let names_another = selection.profile.is_some() || selection.policy.is_some();
+    let explained = match Enclosing::find().filter(|_| !names_another) {
+        Some(session) => session.explain(&path)?,
+        None => {
+            let resolved = resolve::resolve(config, selection, None)?;
+            for warning in &resolved.warnings {
+                say(&format!("warning: {warning}"));
+            }
+            resolve::explain(&resolved.policy, &path)
+        }
     };
-    let explained = resolve::explain(&resolved.policy, &path);
     let mut out = std::io::stdout().lock();
     if json {
         return Ok(writeln!(out, "{}", serde_json::to_string(&explained)?)?);

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use super::say;
 use crate::config::ConfigDir;
 use crate::report::summary::summary;
-use crate::resolve::Selection;
+use crate::resolve::{Selection, offer_root};
 use crate::session::{self, CommandNotFound, FAILED, NOT_FOUND};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// Use this profile, unless the repository has a policy
     #[arg(long, value_name = "NAME")]
@@ -30,6 +30,12 @@ pub struct Args {
     /// Lift the built-in rules that hide or mask this, for one run
     #[arg(long, value_name = "GLOB")]
     reveal: Vec<String>,
+    /// Also pass this variable to the command, for one run
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// Do not tell the agent that it is in a sandbox
+    #[arg(long)]
+    no_notice: bool,
     /// Record reads in /usr and the other read-only direct folders too
     #[arg(long)]
     record_all: bool,
@@ -42,6 +48,14 @@ pub struct Args {
 }
 
 impl Args {
+    /// `aixgate run -- COMMAND`, with no flags.
+    pub fn plain(command: Vec<OsString>) -> Self {
+        Self {
+            command,
+            ..Self::default()
+        }
+    }
+
     pub fn run(self) -> ExitCode {
         let Self {
             profile,
@@ -50,6 +64,8 @@ impl Args {
             allow_read,
             allow_write,
             reveal,
+            env,
+            no_notice,
             record_all,
             quiet,
             command,
@@ -61,12 +77,15 @@ impl Args {
             allow_read,
             allow_write,
             reveal,
+            env,
             record_all,
+            no_notice,
         };
         let warn = |warning: &str| say(&format!("warning: {warning}"));
-        match ConfigDir::locate()
-            .and_then(|config| session::run(&config, &selection, &command, &warn))
-        {
+        match ConfigDir::locate().and_then(|config| {
+            offer_root(&config, &selection)?;
+            session::run(&config, &selection, &command, &warn)
+        }) {
             Ok(ended) => {
                 ended.not_run.iter().for_each(|why| say(why));
                 if !quiet {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 pub use approved::{APPROVED, Approval, Leave};
 pub use settings::{KeptContents, Settings};
-pub use trust::{Pin, Trust};
+pub use trust::{Mark, Pin, Trust};
 
 /// `${AIXGATE_CONFIG_DIR}`, by default `~/.aixgate`. It need not exist yet.
 #[derive(Debug, Clone)]
@@ -20,12 +20,15 @@ pub struct ConfigDir(PathBuf);
 
 impl ConfigDir {
     /// The names in it that aixgate reads or keeps.
-    pub const STATE: [&str; 10] = [
+    pub const STATE: [&str; 13] = [
         "config.yaml",
         APPROVED,
         "profiles",
         "trust",
         "writable",
+        "unguarded",
+        "roots",
+        "shims",
         "keys",
         "ledger",
         "kept",

@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -26,6 +27,32 @@ impl Pin {
         Self {
             file: file.to_owned(),
             digest: hasher.finalize(),
+        }
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// The same content in another place.
+    pub fn moved_to(&self, file: PathBuf) -> Self {
+        Self { file, ..*self }
+    }
+}
+
+/// What some session could do in a folder.
+#[derive(Debug, Clone, Copy)]
+pub enum Mark {
+    Writable,
+    /// It could also change git's hooks or settings there.
+    Unguarded,
+}
+
+impl Mark {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Writable => "writable",
+            Self::Unguarded => "unguarded",
         }
     }
 }
@@ -60,17 +87,33 @@ impl ConfigDir {
 
     /// Whether some session could write in `folder`, and so leave a symlink there.
     pub fn was_writable(&self, folder: &Path) -> bool {
-        self.record("writable", folder).exists()
+        self.marked(Mark::Writable, folder).is_some()
     }
 
-    pub fn note_writable(&self, folder: &Path) -> Result<()> {
-        if self.was_writable(folder) {
+    /// When `folder` first got this mark, in seconds and nanoseconds.
+    pub fn marked(&self, mark: Mark, folder: &Path) -> Option<(i64, i64)> {
+        let record = self.record(mark.folder(), folder).metadata().ok()?;
+        Some((record.mtime(), record.mtime_nsec()))
+    }
+
+    pub fn mark(&self, mark: Mark, folder: &Path) -> Result<()> {
+        if self.marked(mark, folder).is_some() {
             return Ok(());
         }
-        self.save(
-            &self.record("writable", folder),
-            &[folder.as_os_str().as_bytes(), b"\n"].concat(),
-        )
+        let content = [folder.as_os_str().as_bytes(), b"\n"].concat();
+        self.save(&self.record(mark.folder(), folder), &content)
+    }
+
+    /// Whether runs that start below a repository's `root` get all of it, if the user has been asked.
+    pub fn wants_root(&self, root: &Path) -> Option<bool> {
+        let record = fs::read(self.record("roots", root)).ok()?;
+        Some(record.starts_with(b"yes "))
+    }
+
+    pub fn note_wants_root(&self, root: &Path, wants: bool) -> Result<()> {
+        let answer = if wants { "yes " } else { "no " };
+        let content = [answer.as_bytes(), root.as_os_str().as_bytes(), b"\n"].concat();
+        self.save(&self.record("roots", root), &content)
     }
 
     fn record(&self, kind: &str, path: &Path) -> PathBuf {

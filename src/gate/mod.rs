@@ -15,6 +15,7 @@ mod questions;
 #[cfg(any(target_os = "macos", test))]
 mod reported;
 mod routine;
+mod why;
 
 use std::ffi::OsString;
 use std::io;
@@ -35,6 +36,7 @@ pub use processes::{Exec, Peer};
 #[cfg(any(target_os = "macos", test))]
 pub use reported::Reported;
 pub use routine::{is_attempt, is_routine};
+pub use why::{Latest, Refused};
 
 use self::asking::Asking;
 use self::notes::Notes;
@@ -75,6 +77,7 @@ pub struct Gate {
     ledger: OnceLock<SessionWriter>,
     notes: RwLock<Notes>,
     observer: Arc<dyn Observer>,
+    why: parking_lot::Mutex<why::Memory>,
     asking: Option<Asking>,
 }
 
@@ -86,6 +89,7 @@ impl Gate {
             ledger: OnceLock::new(),
             notes: RwLock::default(),
             observer,
+            why: Default::default(),
             asking: None,
         }
     }
@@ -117,6 +121,7 @@ impl Gate {
             return Ok(());
         };
         self.observer.decided(event);
+        self.remember(event);
         let on_file = !matches!(event.op, Op::Exec | Op::Connect | Op::Syscall | Op::Note);
         let unwanted = matches!(self.policy.audit().on_allow, OnAllow::None);
         if unwanted && on_file && event.decision == Decision::Allow {

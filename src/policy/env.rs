@@ -103,7 +103,7 @@ impl Index {
 }
 
 impl Policy {
-    pub(super) fn env_rules(&self, name: &OsStr) -> impl Iterator<Item = &EnvRule> + use<'_> {
+    pub fn env_rules(&self, name: &OsStr) -> impl Iterator<Item = &EnvRule> + use<'_> {
         self.env
             .0
             .find(name)

@@ -9,6 +9,7 @@ mod describe;
 mod direct;
 mod env;
 mod exec;
+mod explain;
 mod files;
 mod git_store;
 mod lint;
@@ -27,9 +28,11 @@ mod vars;
 use std::path::{Path, PathBuf};
 
 pub use direct::Direct;
+pub use env::EnvRule;
 #[cfg(any(target_os = "macos", test))]
 pub use exec::{Effect as ExecEffect, ExecRule};
 pub use exec::{ExecNames, ExecRuling, Program};
+pub use explain::{Explanation, Outcome, Verdict};
 pub use files::{Access, Kind, Ruling};
 #[allow(unused_imports)]
 pub use mask::Masks;

@@ -31,6 +31,8 @@ pub struct Spec {
     pub(super) empty_network: Option<String>,
     /// The allowed sockets that exist, by canonical path.
     pub open_sockets: Vec<PathBuf>,
+    /// The session's own folder, which the command sees as `/tmp`.
+    pub session_tmp: Option<PathBuf>,
     /// The project's git folder, if it has another name than `.git`.
     pub git_folder: Option<PathBuf>,
     /// The folders under which an agent may file this project, for `${PROJECT}` in a key.
@@ -99,6 +101,7 @@ impl Spec {
             network: None,
             empty_network: None,
             open_sockets: Vec::new(),
+            session_tmp: None,
             git_folder: None,
             project_names: Vec::new(),
         }

@@ -12,6 +12,7 @@ pub mod story;
 pub mod suggest;
 pub mod summary;
 pub mod tally;
+pub mod why;
 pub mod words;
 
 /// The width that output for people must fit: `COLUMNS`, or else that of the terminal it goes to.

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::choose::{Chosen, MANAGED_POLICY};
-use super::programs::{neighbours, package, ssh};
+use super::programs::{neighbours, package, ssh, variables, workspace};
+use super::sources::chain::Link;
 use super::symlinks::{Disk, Reach, aliases};
-use super::{Launch, POLICY_FILE, Place, Selection, git, prepare};
+use super::{Launch, POLICY_FILE, Place, Selection, Support, git, prepare};
 use crate::config::{Approval, ConfigDir, Leave, Settings};
 use crate::policy::{
     Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Spec, Vars,
@@ -52,7 +53,14 @@ pub fn build(
     for glob in &selection.reveal {
         spec.reveal(glob, Layer::Own, "--reveal", vars)?;
     }
+    variables::pass(&mut spec, &selection.env)?;
+    let is_claudes = |(link, _): &&(Link, Layer)| link.document.origin == "builtin:claude-code";
+    if let Some((_, layer)) = chosen.files.iter().find(is_claudes) {
+        workspace::grant_memory(&mut spec, *layer, place, &disk);
+    }
     if let Some(launch) = launch {
+        workspace::grant_added(&mut spec, launch, vars, warnings);
+        spec.session_tmp = Some(launch.scratch.to_owned());
         spec.add_path(PathRule::literal(
             List::AllowWrite,
             Layer::Always,
@@ -66,7 +74,7 @@ pub fn build(
         grant_own_binary(&mut spec, vars, &disk);
     }
     open_sockets(&mut spec, vars, &disk, &reach)?;
-    let repository = git::add_rules(&mut spec, place, &disk, &reach, warnings);
+    let repository = git::add_rules(&mut spec, place, &disk, warnings);
     add_invariants(&mut spec, config, chosen, vars)?;
     let unfollowed = aliases::add_aliases(&mut spec, vars, &disk, &reach);
     for (link, _) in &chosen.files {
@@ -83,6 +91,8 @@ pub fn build(
         let rules = git::worktrees::rules(&policy, &folder, &disk);
         policy = policy.adding(rules)?;
     }
+    let launches = launch.is_some();
+    policy = git::add_installed(policy, config, place, (&disk, &reach), launches, warnings)?;
     for aliases::Unfollowed { rule, link, end } in unfollowed {
         if policy.judge(&end, Kind::Dir).access <= Access::Passage {
             warnings.push(format!(
@@ -91,7 +101,7 @@ pub fn build(
             ));
         }
     }
-    if launch.is_some() {
+    if launches {
         prepare::folders(config, &policy, vars, warnings)?;
     }
     if let Some(Err(error)) = git_settings.map(|settings| settings.write(&policy)) {
@@ -124,7 +134,7 @@ fn add_approvals(spec: &mut Spec, config: &ConfigDir, vars: &Vars) -> Result<()>
     Ok(())
 }
 
-/// Agents' hooks run `aixgate audit note`, under any policy.
+/// Agents run `aixgate why`, and their hooks `aixgate audit note`, under any policy.
 fn grant_own_binary(spec: &mut Spec, vars: &Vars, disk: &Disk) {
     let Ok(binary) = std::env::current_exe() else {
         return;
@@ -139,6 +149,9 @@ fn grant_own_binary(spec: &mut Spec, vars: &Vars, disk: &Disk) {
         ));
     };
     grant(List::AllowRead, &binary);
+    if let Some(support) = Support::locate(vars) {
+        grant(List::AllowRead, support.folder());
+    }
     let path = vars.env.get(OsStr::new("PATH"));
     let folders = path.into_iter().flat_map(std::env::split_paths);
     let mut trails = folders.map(|folder| disk.follow(&folder.join("aixgate")));

@@ -9,17 +9,20 @@ mod place;
 mod prepare;
 mod programs;
 mod sources;
+mod support;
 mod symlinks;
+mod terminal;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::config::ConfigDir;
 use crate::policy::{Access, Kind, Policy};
+pub use inspect::amend::{Addition, amend};
 pub use inspect::check::{Checked, check};
-pub use inspect::explain::{Decision, Explanation, Verdict, explain};
+pub use inspect::explain::explain;
 pub use inspect::starter::{starter, tracked_secrets};
 pub use place::{POLICY_FILE, Place};
 pub use programs::advice::advice;
@@ -27,7 +30,9 @@ pub use programs::package::shebang;
 use sources::chain::Chain;
 use sources::choose;
 pub use sources::profiles;
-use symlinks::real_path;
+pub use support::Support;
+pub use symlinks::real_path;
+pub use terminal::offer_root;
 
 /// What the command line says about the policy.
 #[derive(Debug, Default, Clone)]
@@ -38,13 +43,18 @@ pub struct Selection {
     pub allow_read: Vec<String>,
     pub allow_write: Vec<String>,
     pub reveal: Vec<String>,
+    /// The names of more variables to pass on.
+    pub env: Vec<String>,
     pub record_all: bool,
+    /// Whether to keep from an agent that it is in a sandbox.
+    pub no_notice: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Launch<'a> {
     /// The command as it was typed.
     pub name: &'a OsStr,
+    pub args: &'a [OsString],
     /// Absolute, as found on PATH, with its symlinks not yet followed.
     pub program: &'a Path,
     /// The session's own temporary folder, canonical.
@@ -55,6 +65,7 @@ pub struct Launch<'a> {
 pub struct Resolved {
     pub policy: Policy,
     pub project: Option<PathBuf>,
+    pub support: Option<Support>,
     pub warnings: Vec<String>,
 }
 
@@ -71,8 +82,14 @@ pub fn resolve(
     let policy = build::build(config, selection, &place, &chosen, launch, &mut warnings)?;
     warnings.extend(policy.spec().open_by_mistake().map(|it| it.to_string()));
     warnings.extend(out_of_reach(&policy, &place));
+    warnings.extend(programs::variables::without_effect(
+        &policy,
+        &selection.env,
+        &place.vars,
+    ));
     Ok(Resolved {
         policy,
+        support: Support::locate(&place.vars),
         project: place.vars.project,
         warnings,
     })

@@ -67,6 +67,9 @@ impl Place {
         }));
         let folder = match (&selection.project, &policy_file) {
             (None, Some(file)) => file.parent().unwrap_or(&start),
+            (None, None) => (repository.as_ref())
+                .filter(|root| config.wants_root(root) == Some(true))
+                .unwrap_or(&start),
             _ => &start,
         };
         vars.project =
@@ -150,7 +153,7 @@ fn cache_for(project: &Path, vars: &Vars) -> Option<PathBuf> {
 
 /// Claude Code's spelling: a dash for each UTF-16 unit that is no ASCII letter or digit, and a
 /// hash in place of all past 200.
-fn slug(path: &Path) -> String {
+pub fn slug(path: &Path) -> String {
     let units: Vec<u16> = path.to_string_lossy().encode_utf16().collect();
     let plain = |unit: &u16| {
         u8::try_from(*unit)

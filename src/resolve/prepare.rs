@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::build::is_real_folder;
-use crate::config::ConfigDir;
+use super::git::origin::mark_if_unguarded;
+use crate::config::{ConfigDir, Mark};
 use crate::policy::{Access, Kind, Layer, List, Policy, Vars};
 
 /// Makes the writable folders that are missing, since the command may not write in the folders
@@ -53,7 +54,8 @@ pub fn folders(
             }
             // A note on the home folder would stop every grant at the user's own dotfile links.
             if is_real_folder(&path) && !vars.is_home_or_above(&path) {
-                config.note_writable(&path)?;
+                config.mark(Mark::Writable, &path)?;
+                mark_if_unguarded(config, policy, &path, &path.join(".git"))?;
             }
         }
     }
@@ -62,7 +64,7 @@ pub fn folders(
 }
 
 /// Never through a symlink, which could lead out of what is granted.
-fn make(path: &Path) -> std::io::Result<()> {
+pub fn make(path: &Path) -> std::io::Result<()> {
     if path.ancestors().any(Path::is_symlink) || path.exists() {
         return Ok(());
     }

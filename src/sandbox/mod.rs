@@ -1,5 +1,6 @@
 //! Confining a command. Each operating system has its own way, behind one trait.
 
+pub mod inquiry;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(any(target_os = "macos", test))]

@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+use super::inquiry;
 use crate::gate::{Caller, Gate, LONGEST_NOTE, NoteRefused};
 
 /// Names the socket to the command.
 pub const VARIABLE: &str = "AIXGATE_SOCKET";
+/// Where the socket is on Linux.
+pub const USUAL_SOCKET: &str = "/dev/aixgate.sock";
 const MOST_CONNECTIONS: usize = 32;
 
 /// Takes notes for as long as this process lives.
@@ -26,7 +29,16 @@ pub fn serve(
         }
         let (by, gate, counted) = (caller_of(&stream)?, gate.clone(), connections.clone());
         spawn(move || {
-            let _ = converse(BufReader::new(&stream), &stream, |it| gate.note(&by, it));
+            let mut input = BufReader::new(&stream);
+            let _ = if input
+                .fill_buf()
+                .is_ok_and(|it| it.first() == Some(&inquiry::OPENING))
+            {
+                input.consume(1);
+                inquiry::answer(input, &stream, &gate)
+            } else {
+                converse(input, &stream, |it| gate.note(&by, it))
+            };
             drop(counted);
         })
     };

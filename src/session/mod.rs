@@ -1,12 +1,15 @@
 //! One run: resolve the policy, set up the sandbox, open the ledger, wait, seal.
 #![forbid(unsafe_code)]
 
+mod agents;
 mod asking;
+mod equip;
 mod header;
+pub mod pnpm;
 mod scratch;
 pub mod shipping;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -23,7 +26,8 @@ use crate::redact::is_secret_name;
 use crate::report::places::Places;
 use crate::report::tally::{Counter, Tally};
 use crate::resolve::{Launch, Selection, advice, resolve, shebang};
-use crate::sandbox::{Exit, Job, Native, Sandbox, search_path};
+use crate::sandbox::{Exit, Job, Native, Sandbox};
+use crate::shim;
 use crate::text::printable;
 
 /// The exit statuses that `run` has of its own.
@@ -57,9 +61,7 @@ pub fn run(
     let Some(name) = argv.first() else {
         bail!("no command was given")
     };
-    let folders = search_path::folders(std::env::var_os("PATH").as_deref());
-    let program =
-        search_path::find(name, &folders).ok_or_else(|| CommandNotFound(printable(name)))?;
+    let program = shim::find_real(name).ok_or_else(|| CommandNotFound(printable(name)))?;
     let id = SessionId::generate();
     config.create()?;
     let settings = Settings::load(config)?;
@@ -69,6 +71,7 @@ pub fn run(
         selection,
         Some(&Launch {
             name,
+            args: &argv[1..],
             program: &program,
             scratch: scratch.path(),
         }),
@@ -83,6 +86,11 @@ pub fn run(
     shipping::withhold(&settings, &mut job.env);
     let mut header = header::describe(&job, &resolved, &secrets);
     header.warnings.extend(advice(argv, &job.env));
+    if let Some(Err(error)) =
+        (resolved.support.as_ref()).map(|it| equip::equip(&mut job, it, !selection.no_notice))
+    {
+        header.warnings.push(format!("the agent may not be told of its sandbox, as the cache folder cannot be written: {error}"));
+    }
     let audit = resolved.policy.audit();
     let hides_refusals = audit.on_deny == OnDeny::BlockSilently;
     let mirror = audit.log.clone().map(|path| settings.mirror(path));
@@ -133,8 +141,10 @@ pub fn run(
 fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) -> Result<Job> {
     let mut env = policy.environment(std::env::vars_os());
     if !policy.spec().env.inject.contains_key("TMPDIR") {
-        env.retain(|(name, _)| name != "TMPDIR");
-        env.push(("TMPDIR".into(), "/tmp".into()));
+        set_variable(&mut env, "TMPDIR", "/tmp");
+    }
+    if let Some(path) = variable(&env, "PATH").map(shim::path_without_shims) {
+        set_variable(&mut env, "PATH", path);
     }
     Ok(Job {
         program,
@@ -148,6 +158,18 @@ fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) 
         exec_names: policy.exec_names(),
         exec_is_allow_list: policy.exec_is_allow_list(),
     })
+}
+
+fn variable<'a>(env: &'a [(OsString, OsString)], name: &str) -> Option<&'a OsStr> {
+    let found = env.iter().find(|(known, _)| known == name);
+    found.map(|(_, value)| value.as_os_str())
+}
+
+fn set_variable(env: &mut Vec<(OsString, OsString)>, name: &str, value: impl Into<OsString>) {
+    match env.iter_mut().find(|(known, _)| known == name) {
+        Some((_, old)) => *old = value.into(),
+        None => env.push((name.into(), value.into())),
+    }
 }
 
 /// The kernel gives one error for a missing script and for its missing interpreter.

@@ -17,7 +17,7 @@ use anyhow::Result;
 use super::story::{is_attempt, is_habit};
 use super::words::count;
 use crate::config::{APPROVED, ConfigDir};
-use crate::resolve::profiles;
+use crate::resolve::{Addition, profiles};
 use crate::text::printable;
 use vet::Vetter;
 
@@ -36,6 +36,19 @@ enum Want {
     Socket,
     /// Its request is `HOST:PORT`, in the place of a path.
     Host,
+}
+
+impl Want {
+    /// The section and the list of a policy.
+    fn place(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Read => ("filesystem", "allow_read"),
+            Self::Write | Self::Folder => ("filesystem", "allow_write"),
+            Self::Exec => ("exec", "allow"),
+            Self::Socket => ("sockets", "allow"),
+            Self::Host => ("network", "allow"),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -103,6 +116,23 @@ impl Denials {
 }
 
 impl Suggestions {
+    pub fn additions(&self) -> Vec<Addition<'_>> {
+        let mut additions = Vec::new();
+        for (want, rules) in &self.rules {
+            let (section, list) = want.place();
+            additions.extend(rules.iter().map(|entry| Addition {
+                section,
+                list,
+                entry,
+            }));
+        }
+        additions
+    }
+
+    pub fn policy_files(&self) -> impl Iterator<Item = &String> {
+        self.files.iter()
+    }
+
     pub fn read(selection: &Selection, session: &Session, config: &ConfigDir) -> Result<Self> {
         let refusals = Filter {
             denied_only: true,
@@ -158,8 +188,14 @@ fn policy_files(policy: &serde_json::Value) -> BTreeSet<String> {
     let rules = policy["rules"].as_array().into_iter().flatten();
     let sources =
         rules.filter_map(|rule| rule["source"].as_str().filter(|_| rule["managed"] != true));
+    // A rule that follows from git's files cites one of those, with no line.
     sources
-        .map(|source| source.rsplit_once(':').map_or(source, |(file, _line)| file))
+        .filter_map(|source| {
+            source
+                .rsplit_once(':')
+                .filter(|(_, line)| line.parse::<u32>().is_ok())
+        })
+        .map(|(file, _line)| file)
         .filter(|file| file.starts_with('/') && !Path::new(file).ends_with(APPROVED))
         .map(printable)
         .collect()
@@ -185,6 +221,11 @@ impl Display for Suggestions {
                 f,
                 "# Nothing was applied. The agent chose what to ask for: keep only what the work needs."
             )?;
+            writeln!(
+                f,
+                "# To take them all: aixgate policy suggest --apply {}",
+                self.session
+            )?;
         }
         match profiles::built_in(&self.profile).filter(|_| self.files.is_empty()) {
             Some(profile) => writeln!(f, "profile: suggested\nextends: {}", profile.name)?,
@@ -203,13 +244,7 @@ impl Display for Suggestions {
         }
         let mut open_section = "";
         for (want, rules) in &self.rules {
-            let (section, list) = match want {
-                Want::Read => ("filesystem", "allow_read"),
-                Want::Write | Want::Folder => ("filesystem", "allow_write"),
-                Want::Exec => ("exec", "allow"),
-                Want::Socket => ("sockets", "allow"),
-                Want::Host => ("network", "allow"),
-            };
+            let (section, list) = want.place();
             if std::mem::replace(&mut open_section, section) != section {
                 writeln!(f, "{section}:")?;
             }

@@ -1,53 +1,50 @@
 //! Rules that follow from git's own files: a git folder outside the project, hooks in another
 //! place, and included settings.
 
+pub mod checkout;
+mod installed;
+pub mod origin;
+mod script;
+pub mod settings;
 pub mod stubs;
 pub mod worktrees;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::guard::git_config;
-use crate::policy::{Kind, Layer, List, PathRule, Pattern, Segment, Spec, Vars};
-use crate::resolve::Place;
-use crate::resolve::symlinks::{Disk, Reach};
+use anyhow::Result;
+
+use super::programs::pre_commit;
+use super::symlinks::{Disk, Reach};
+use super::{Place, Support};
+use crate::config::ConfigDir;
+use crate::policy::{Kind, Layer, List, PathRule, Pattern, Policy, Segment, Spec, Vars};
+use checkout::Checkout;
+use installed::{Installed, is_readable};
+use origin::{ALTERNATES, Origins};
+use settings::{Named, Target, paths_named};
 use stubs::Repository;
-
-/// git's own limit on nested includes is 10.
-const MAX_SETTINGS_FILES: usize = 32;
-
-/// A path that one of git's settings names.
-struct Named {
-    key: String,
-    path: PathBuf,
-    by: PathBuf,
-}
 
 pub fn add_rules(
     spec: &mut Spec,
     place: &Place,
     disk: &Disk,
-    reach: &Reach,
     warnings: &mut Vec<String>,
 ) -> Repository {
     let vars = &place.vars;
-    let users: Vec<_> = vars
-        .home
-        .iter()
-        .flat_map(|home| [home.join(".gitconfig"), home.join(".config/git/config")])
-        .collect();
+    let users = settings::users_files(vars);
     let root = place.repository.as_deref();
     let mut named = paths_named(&users, root, vars);
-    grant_with_user_settings(spec, &named, &users, disk, reach);
+    keep_moved_settings(spec, &users, vars);
     let Some(root) = root else {
         return repository(&[], &named, vars);
     };
     let mut folders = vec![root.join(".git")];
-    if let Some(own) = pointer(&root.join(".git"), b"gitdir: ", root, disk) {
-        let common = pointer(&own.join("commondir"), b"", &own, disk).unwrap_or(own.clone());
+    let checkout = Checkout::at(root, disk);
+    if checkout.is_linked {
+        let is_genuine = checkout.is_genuine(disk);
+        let Checkout { own, common, .. } = checkout;
         if vars.project.as_deref() == Some(root) && !common.starts_with(root) {
-            match points_back(root, &own, &common, disk) {
+            match is_genuine {
                 true => grant_with_project(spec, root, &common),
                 false => warnings.push(format!(
                     "{} does not point back at this project, so git cannot reach it; `git worktree repair` mends a moved worktree",
@@ -55,7 +52,7 @@ pub fn add_rules(
                 )),
             }
         }
-        if !common.ends_with(".git") && points_back(root, &own, &common, disk) {
+        if !common.ends_with(".git") && is_genuine {
             spec.git_folder = Some(common.clone());
         }
         protect_as_git_folder(spec, &common);
@@ -66,7 +63,7 @@ pub fn add_rules(
         .flat_map(|folder| [folder.join("config"), folder.join("config.worktree")])
         .collect();
     named.extend(paths_named(&own_files, Some(root), vars));
-    protect_with_hooks(spec, &named, root);
+    protect_with_hooks(spec, &named, root, &folders[0]);
     repository(&folders, &named, vars)
 }
 
@@ -85,33 +82,6 @@ fn repository(folders: &[PathBuf], named: &[Named], vars: &Vars) -> Repository {
         ignore: files("core.excludesfile", ".config/git/ignore"),
         attributes: files("core.attributesfile", ".config/git/attributes"),
     }
-}
-
-/// Where a one-line pointer file leads.
-pub fn pointer(file: &Path, start: &[u8], base: &Path, disk: &Disk) -> Option<PathBuf> {
-    let bytes = crate::yaml::read(file).ok()?;
-    let target = bytes.strip_prefix(start)?.trim_ascii_end();
-    Some(disk.follow(&base.join(OsStr::from_bytes(target))).end)
-}
-
-/// A project's `.git` file can say anything. It counts only if the folder that it names agrees.
-fn points_back(root: &Path, own: &Path, common: &Path, disk: &Disk) -> bool {
-    let is_submodule = || {
-        let settings = settings(&own.join("config"));
-        let worktree = settings.iter().rfind(|(key, _)| key == "core.worktree");
-        worktree.is_some_and(|(_, path)| disk.follow(&own.join(path)).end == root)
-    };
-    let is_worktree = || {
-        own.parent() == Some(&common.join("worktrees"))
-            && pointer(&own.join("gitdir"), b"", own, disk) == Some(root.join(".git"))
-    };
-    common.join("HEAD").is_file()
-        && common.join("objects").is_dir()
-        && if own == common {
-            is_submodule()
-        } else {
-            is_worktree()
-        }
 }
 
 /// The git folder gets what the project as a whole has.
@@ -156,7 +126,7 @@ fn protect_as_git_folder(spec: &mut Spec, common: &Path) {
 }
 
 /// A policy that protects `.git/hooks` means whatever git runs or reads as settings in its place.
-fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
+fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path, common: &Path) {
     let protects_hooks = |rule: &&PathRule| {
         rule.list == List::Protect
             && rule.entry.path.contains(".git/hooks")
@@ -172,8 +142,12 @@ fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
     else {
         return;
     };
-    for Named { key, path, by } in named.iter().filter(|named| {
-        is_include(&named.key) || ["core.hookspath", "core.fsmonitor"].contains(&&*named.key)
+    // The next run grants the folders that this file lists.
+    let alternates = common.join(ALTERNATES);
+    let rule = PathRule::literal(List::Protect, Layer::Always, &alternates, Spec::OWN_SOURCE);
+    spec.add_path(rule.holding(holds));
+    for Named { key, path, by, .. } in named.iter().filter(|named| {
+        matches!(named.target, Target::Include | Target::Hooks) || named.key == "core.fsmonitor"
     }) {
         // husky's hooks in `.husky/_` only call those in `.husky`.
         let path = crate::resolve::real_path(
@@ -195,104 +169,97 @@ fn protect_with_hooks(spec: &mut Spec, named: &[Named], root: &Path) {
     }
 }
 
-/// Whoever may read the user's settings may read the files that they are split into.
-fn grant_with_user_settings(
-    spec: &mut Spec,
-    named: &[Named],
-    users: &[PathBuf],
-    disk: &Disk,
-    reach: &Reach,
-) {
-    let reads = |pattern: &Pattern| {
-        pattern.is_literal() && users.iter().any(|file| file.starts_with(pattern.prefix()))
-    };
-    if !spec.paths.iter().any(|rule| {
-        rule.list == List::AllowRead && rule.layer == Layer::Own && rule.patterns.iter().any(reads)
-    }) {
-        return;
-    }
-    let mut sound: Vec<&Path> = users.iter().map(PathBuf::as_path).collect();
-    for Named { key, path, by } in named {
-        let trail = disk.follow(by);
-        if sound.contains(&by.as_path())
-            && reach.planted(&trail).is_none()
-            && reach.around(&trail.end).is_none()
-            && path.exists()
-            && (key == "core.hookspath" || path.is_file())
-        {
-            sound.push(path);
-            let path = if path.iter().any(|name| name == "..") {
-                disk.follow(path).end
-            } else {
-                path.clone()
-            };
-            spec.add_path(PathRule::literal(
-                List::AllowRead,
-                Layer::Own,
-                &path,
-                &format!("{} ({key})", by.display()),
-            ));
-        }
-    }
-}
-
-/// What `files`, and the files that they include on any condition, name.
-fn paths_named(files: &[PathBuf], root: Option<&Path>, vars: &Vars) -> Vec<Named> {
-    const PATH_KEYS: [&str; 6] = [
-        "core.hookspath",
-        "core.fsmonitor",
-        "core.excludesfile",
-        "core.attributesfile",
-        "commit.template",
-        "gpg.ssh.allowedsignersfile",
-    ];
-    let mut files = files.to_vec();
-    let mut named = Vec::new();
-    for index in 0..MAX_SETTINGS_FILES {
-        let Some(by) = files.get(index).cloned() else {
-            break;
+/// The variables that move the user's settings are not passed on, so git is told where they are.
+fn keep_moved_settings(spec: &mut Spec, users: &[PathBuf], vars: &Vars) -> Option<()> {
+    const SOURCE: &str = "builtin:git-settings";
+    let usual = settings::users_files(&Vars {
+        home: vars.home.clone(),
+        ..Vars::default()
+    });
+    let shows_usual = |rule: &PathRule| {
+        let covers = |it: &Pattern| {
+            it.is_literal() && usual.iter().any(|file| file.starts_with(it.prefix()))
         };
-        for (key, value) in settings(&by) {
-            let is_flag = key == "core.fsmonitor" && value.iter().count() < 2;
-            if is_flag || !is_include(&key) && !PATH_KEYS.contains(&&*key) {
-                continue;
-            }
-            let path = match value.strip_prefix("~") {
-                Ok(rest) => vars.home.as_ref().map(|home| home.join(rest)),
-                Err(_) if value.is_absolute() => Some(value),
-                Err(_) if is_include(&key) => by.parent().map(|folder| folder.join(value)),
-                Err(_) => root.map(|root| root.join(value)),
+        rule.list == List::AllowRead && rule.layer == Layer::Own && rule.patterns.iter().any(covers)
+    };
+    let files: Vec<_> = users.iter().filter(|file| file.exists()).collect();
+    if files.iter().all(|file| usual.contains(file)) || !spec.paths.iter().any(shows_usual) {
+        return None;
+    }
+    for file in files.iter().filter(|file| file.is_file()) {
+        spec.add_path(PathRule::literal(List::AllowRead, Layer::Own, file, SOURCE));
+    }
+    let file = match files[..] {
+        [only] => only.clone(),
+        _ => {
+            let include = |file: &&PathBuf| {
+                let path = file
+                    .to_string_lossy()
+                    .replace('\\', r"\\")
+                    .replace('"', "\\\"");
+                format!("[include]\npath = \"{path}\"\n")
             };
-            let Some(path) = path.filter(|path| {
-                !vars.is_home_or_above(&crate::resolve::real_path(path))
-                    && !path.starts_with("/dev")
-            }) else {
-                continue;
-            };
-            files.extend(is_include(&key).then(|| path.clone()));
-            named.push(Named {
-                key,
-                path,
-                by: by.clone(),
-            });
+            let text: String = files.iter().map(include).collect();
+            let name = format!("git-{:.16}", blake3::hash(text.as_bytes()).to_hex());
+            Support::locate(vars)?.file(&name, &text).ok()?
+        }
+    };
+    (spec.env).inject_unless_set("GIT_CONFIG_GLOBAL", file.into(), SOURCE);
+    Some(())
+}
+
+/// Adds reading what the user has set git up to use. This takes a whole policy, since it depends
+/// on what that protects. `launches` is false where nothing may be changed.
+pub fn add_installed(
+    policy: Policy,
+    config: &ConfigDir,
+    place: &Place,
+    (disk, reach): (&Disk, &Reach),
+    launches: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Policy> {
+    let (vars, root) = (&place.vars, place.repository.as_deref());
+    let checkout = root.map(|root| Checkout::at(root, disk));
+    let git_folders = checkout.map(|it| it.git_folders(disk)).unwrap_or_default();
+    let origins = Origins {
+        config,
+        policy: &policy,
+        disk,
+        reach,
+        git_folders: &git_folders,
+    };
+    let mut users = settings::users_files(vars);
+    users.push("/etc/gitconfig".into());
+    let Installed {
+        mut rules,
+        needed,
+        has_pre_commit,
+        ..
+    } = Installed::find(&origins, vars, root, &users);
+    let cache = has_pre_commit
+        .then(|| pre_commit::rule(vars, &origins))
+        .flatten();
+    if launches {
+        cache
+            .as_ref()
+            .and_then(|_| pre_commit::share_index(&policy, vars));
+        for folder in &git_folders {
+            origin::mark_if_unguarded(config, &policy, folder, folder)?;
         }
     }
-    named
-}
-
-fn is_include(key: &str) -> bool {
-    key == "include.path" || key.starts_with("includeif.") && key.ends_with(".path")
-}
-
-/// A file that git could not read names nothing.
-pub fn settings(file: &Path) -> Vec<(String, PathBuf)> {
-    let entries =
-        git_config::parse(&crate::yaml::read(file).unwrap_or_default()).unwrap_or_default();
-    let setting = |entry: &git_config::Entry| {
-        Some((
-            entry.key(),
-            OsStr::from_bytes(entry.value.as_ref().filter(|value| !value.is_empty())?).into(),
-        ))
-    };
-    entries.iter().filter_map(setting).collect()
+    rules.extend(cache);
+    let policy = policy.adding(rules)?;
+    let uses_git =
+        (git_folders.first()).is_some_and(|it| is_readable(&policy, disk, &it.join("HEAD")));
+    for path in needed
+        .iter()
+        .filter(|path| uses_git && !is_readable(&policy, disk, path))
+    {
+        warnings.push(format!(
+            "git uses {} outside, but will go without it here, as a rule hides it or an agent could have pointed to it; if it is yours, pass --allow-read {}",
+            path.display(),
+            disk.follow(path).end.display()
+        ));
+    }
+    Ok(policy)
 }

@@ -4,7 +4,7 @@ use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use crate::policy::{Access, Kind, Layer, List, PathRule, Pattern, Policy};
-use crate::resolve::git::pointer;
+use crate::resolve::git::checkout::pointer;
 use crate::resolve::symlinks::Disk;
 
 const SOURCE: &str = "builtin:worktrees";

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::config::{ConfigDir, Pin, Trust};
 use crate::policy::{PathRule, Policy};
+use crate::resolve::sources::trust::trust_in;
 use crate::resolve::{
     Chain, POLICY_FILE, Place, Selection, build, choose, out_of_reach, real_path,
 };
@@ -53,7 +54,7 @@ pub fn check(config: &ConfigDir, file: Option<&Path>) -> Result<Checked> {
     warnings.extend(out_of_reach(&policy, &place));
     let pin = chain.pin();
     let lacks_trust =
-        is_a_projects && !chain.only_restricts() && config.trust_in(&pin) != Trust::Trusted;
+        is_a_projects && !chain.only_restricts() && trust_in(config, &pin) != Trust::Trusted;
     Ok(Checked {
         file,
         warnings,

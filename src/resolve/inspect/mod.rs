@@ -1,5 +1,6 @@
-//! Looking at a policy without running anything, for `policy check`, `policy explain` and `init`.
+//! Working on a policy without running anything, for the `policy` commands and `init`.
 
+pub mod amend;
 pub mod check;
 pub mod explain;
 pub mod starter;

@@ -3,4 +3,7 @@
 pub mod advice;
 pub mod neighbours;
 pub mod package;
+pub mod pre_commit;
 pub mod ssh;
+pub mod variables;
+pub mod workspace;

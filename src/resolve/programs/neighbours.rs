@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::policy::{Entry, Layer, List, PathRule, Pattern, Problem, Spec};
-use crate::resolve::git::settings;
+use crate::resolve::git::settings::entries as settings;
 use crate::resolve::{Place, real_path};
 
 /// The length of the id with which Claude Code starts the names of a session's files.

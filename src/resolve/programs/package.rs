@@ -31,40 +31,49 @@ struct Finder<'a> {
 }
 
 pub fn grant(spec: &mut Spec, program: &Path, vars: &Vars, disk: &Disk, reach: &Reach) {
-    let (programs, libraries, interpreters, links) = Default::default();
-    let mut finder = Finder {
-        vars,
-        disk,
-        reach,
-        programs,
-        libraries,
-        interpreters,
-        links,
-        bound: None,
-    };
-    finder.program(program, MAX_INTERPRETERS);
+    let finder = Finder::follow(program, vars, disk, reach);
     for path in finder.programs.union(&finder.interpreters) {
         spec.exec.allow_always(path, SOURCE);
     }
-    // The policy's own rules say what may be read in the project.
-    let elsewhere = |path: &&PathBuf| {
-        vars.project
-            .as_ref()
-            .is_none_or(|project| !path.starts_with(project))
-    };
-    let readable = finder
-        .programs
-        .iter()
-        .chain(finder.libraries.iter().filter(elsewhere));
-    for (list, path) in readable
-        .map(|path| (List::AllowRead, path))
-        .chain(finder.links.iter().map(|link| (List::Passage, link)))
-    {
-        spec.add_path(PathRule::literal(list, Layer::Always, path, SOURCE));
+    for (list, path) in finder.readable() {
+        spec.add_path(PathRule::literal(list, Layer::Always, &path, SOURCE));
     }
 }
 
-impl Finder<'_> {
+/// What has to be in view for `program` to start, each with the list that shows it.
+pub fn readable(program: &Path, vars: &Vars, disk: &Disk, reach: &Reach) -> Vec<(List, PathBuf)> {
+    Finder::follow(program, vars, disk, reach).readable()
+}
+
+impl<'a> Finder<'a> {
+    fn follow(program: &Path, vars: &'a Vars, disk: &'a Disk, reach: &'a Reach) -> Self {
+        let (programs, libraries, interpreters, links) = Default::default();
+        let mut finder = Finder {
+            vars,
+            disk,
+            reach,
+            programs,
+            libraries,
+            interpreters,
+            links,
+            bound: None,
+        };
+        finder.program(program, MAX_INTERPRETERS);
+        finder
+    }
+
+    fn readable(self) -> Vec<(List, PathBuf)> {
+        // The policy's own rules say what may be read in the project.
+        let project = self.vars.project.as_ref();
+        let elsewhere = |path: &PathBuf| project.is_none_or(|project| !path.starts_with(project));
+        let files = (self.programs.into_iter()).chain(self.libraries.into_iter().filter(elsewhere));
+        let links = self.links.into_iter().map(|link| (List::Passage, link));
+        files
+            .map(|path| (List::AllowRead, path))
+            .chain(links)
+            .collect()
+    }
+
     fn program(&mut self, named: &Path, interpreters_left: usize) -> Option<()> {
         let real = self.reached(named).filter(|real| real.is_file())?;
         self.programs.insert(real.clone());

@@ -1,6 +1,6 @@
 //! Which files are in force, and on whose word.
 
-use std::io::{BufRead, IsTerminal, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -9,6 +9,8 @@ use anyhow::{Result, bail, ensure};
 use crate::config::{ConfigDir, Trust};
 use crate::policy::Layer;
 use crate::resolve::sources::chain::Link;
+use crate::resolve::sources::trust::trust_in;
+use crate::resolve::terminal::{confirm, has_user};
 use crate::resolve::{Chain, Launch, Place, Selection, profiles, real_path};
 use crate::text::printable;
 
@@ -105,7 +107,7 @@ fn vouch(
     launches: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Layer> {
-    let state = match config.trust_in(&chain.pin()) {
+    let state = match trust_in(config, &chain.pin()) {
         Trust::Trusted => return Ok(Layer::Own),
         _ if chain.only_restricts() => return Ok(Layer::Untrusted),
         Trust::Changed => "has changed since you trusted it",
@@ -121,7 +123,7 @@ fn vouch(
         ));
         return Ok(Layer::Own);
     }
-    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && agrees(chain, &state)? {
+    if has_user() && agrees(chain, &state)? {
         config.trust(&chain.pin())?;
         return Ok(Layer::Own);
     }
@@ -138,12 +140,7 @@ fn agrees(chain: &Chain, state: &str) -> Result<bool> {
             writeln!(terminal, "  | {}", printable(line))?;
         }
     }
-    write!(terminal, "aixgate: {state}. Trust it as shown? [y/N] ")?;
-    // What was typed before the question is no answer to it.
-    nix::sys::termios::tcflush(std::io::stdin(), nix::sys::termios::FlushArg::TCIFLUSH)?;
-    let mut answer = String::new();
-    std::io::stdin().lock().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    confirm(&format!("{state}. Trust it as shown?"))
 }
 
 fn managed(config: &ConfigDir, place: &Place) -> Result<Vec<Link>> {

@@ -3,3 +3,4 @@
 pub mod chain;
 pub mod choose;
 pub mod profiles;
+pub mod trust;

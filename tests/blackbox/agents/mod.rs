@@ -4,6 +4,7 @@ mod agent;
 mod codex;
 mod interactive;
 mod neighbours;
+mod notice;
 mod scripts;
 mod session;
 

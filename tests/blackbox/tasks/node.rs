@@ -68,6 +68,21 @@ fn pnpm_hard_links_packages_from_its_store() {
         );
 }
 
+/// The store's path is all that pnpm compares, so the same note means that it works outside again.
+#[test]
+fn pnpm_adds_to_an_install_from_outside_and_leaves_one_that_works_outside() {
+    let store = r#"grep -c "storeDir.*$HOME/.local/share/pnpm/store/v" node_modules/.modules.yaml"#;
+    for before in ["pnpm add --silent is-odd", "true"] {
+        package()
+            .varying(&["node_modules/.{modules.yaml,pnpm-workspace-state*}"])
+            .given(before)
+            .check(
+                &format!("pnpm add --silent semver; pnpm exec semver 1.2.3; {store}"),
+                "1.2.3\n1\n",
+            );
+    }
+}
+
 #[test]
 fn yarn_adds_a_package() {
     package().check(

@@ -55,12 +55,14 @@ impl View {
             found => found?,
         };
         let Some(found) = found else {
+            self.gate.looked_for(by, &child.path);
             return self.miss(by, thread, &child);
         };
         let stat = found.stat;
         if is_draft(name) {
             return Err(Errno::EACCES.into());
         } else if self.is_hidden(&child.path, stat.kind()) {
+            self.gate.looked_for(by, &child.path);
             return self.hidden(by, thread, &child, stat);
         } else if let Some(program) = self.withheld_program(&child) {
             self.gate
