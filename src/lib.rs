@@ -28,6 +28,8 @@ mod api;
 pub mod cli;
 mod config;
 mod doctor;
+#[cfg(target_os = "linux")]
+mod files;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;

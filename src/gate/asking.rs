@@ -23,11 +23,11 @@ pub(super) struct Asking {
 
 /// Whether a request can be made again once the user has answered.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
-    None,
-    Waits,
+pub enum Waiting {
+    Never,
+    Allowed,
     /// And it is an open or a deletion, of which "once" allows one.
-    WaitsToUse,
+    ToUse,
 }
 
 /// The error of a request that is neither decided nor recorded. Pass it to [`Gate::ask`].
@@ -44,9 +44,9 @@ impl Ask {
     fn new(request: &Request) -> Self {
         Self {
             by: request.by.clone(),
-            op: match request.detail {
-                "exec" => Op::Exec,
-                _ => request.op,
+            op: match request.is_for_exec {
+                true => Op::Exec,
+                false => request.op,
             },
             path: request.path.clone(),
             kind: request.kind,
@@ -96,7 +96,7 @@ impl Gate {
     }
 
     /// Whether a path is visible at the moment only, or not at all, so that no cache may keep it.
-    pub fn is_fleeting(&self, path: &HostPath, kind: Kind) -> bool {
+    pub fn is_temporary(&self, path: &HostPath, kind: Kind) -> bool {
         self.asks() && self.judge_lasting(path, kind).access == Access::Hidden
     }
 
@@ -123,13 +123,13 @@ impl Gate {
             Access::Write => ruling.write,
             _ => ruling.read,
         };
-        if request.patience == Patience::WaitsToUse
+        if request.waiting == Waiting::ToUse
             && rule == rule_of(Answer::Once)
             && !asking.grants.use_up(path, kind, needed, request.by.pid)
         {
             ruling = self.judge_lasting(path, kind);
         }
-        if request.patience != Patience::None && self.is_askable(request, ruling) {
+        if request.waiting != Waiting::Never && self.is_askable(request, ruling) {
             // Programs look at each folder on the way to a file, and it is the file to ask about.
             if (request.op, kind) == (Op::Stat, Kind::Dir) {
                 return Ok(self.judge_with(path, kind, Some((Access::Passage, &ON_THE_WAY))));

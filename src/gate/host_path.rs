@@ -47,6 +47,13 @@ impl HostPath {
         descendant
     }
 
+    /// Whether this is `folder.child(name)`.
+    pub fn is_child(&self, folder: &Self, name: &OsStr) -> bool {
+        let [path, folder] = [self, folder].map(|it| it.as_os_str().as_encoded_bytes());
+        let rest = path.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder));
+        rest.and_then(<[u8]>::split_first) == Some((&b'/', name.as_encoded_bytes()))
+    }
+
     /// Notes that a folder on the way ignores letter case.
     pub fn fold(&mut self) {
         self.folds = true;

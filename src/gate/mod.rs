@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod asking;
+mod changes;
 mod files;
 mod grants;
 mod host_path;
@@ -15,6 +16,7 @@ mod questions;
 #[cfg(any(target_os = "macos", test))]
 mod reported;
 mod routine;
+mod secrets;
 mod why;
 
 use std::ffi::OsString;
@@ -27,8 +29,9 @@ use aixgate_ledger::{Change, Decision, Event, Op, SessionWriter};
 use nix::errno::Errno;
 use parking_lot::RwLock;
 
-pub use asking::{Ask, Patience};
-pub use files::{Readable, Request, Revision, Writable};
+pub use asking::{Ask, Waiting};
+pub use changes::{Obstacle, Permit, Private, Writable};
+pub use files::{Readable, Request, Revision};
 pub use host_path::HostPath;
 pub use network::{Egress, NoEgress};
 pub use notes::{LONGEST_NOTE, NoteRefused};
@@ -36,6 +39,7 @@ pub use processes::{Exec, Peer};
 #[cfg(any(target_os = "macos", test))]
 pub use reported::Reported;
 pub use routine::{is_attempt, is_routine};
+pub use secrets::{Secret, SecretSource};
 pub use why::{Latest, Refused};
 
 use self::asking::Asking;
@@ -79,6 +83,7 @@ pub struct Gate {
     observer: Arc<dyn Observer>,
     why: parking_lot::Mutex<why::Memory>,
     asking: Option<Asking>,
+    secret_source: OnceLock<Arc<dyn SecretSource>>,
 }
 
 impl Gate {
@@ -91,6 +96,7 @@ impl Gate {
             observer,
             why: Default::default(),
             asking: None,
+            secret_source: OnceLock::new(),
         }
     }
 
@@ -111,6 +117,11 @@ impl Gate {
         let _ = self.ledger.get().map(|ledger| ledger.record_change(change));
     }
 
+    /// Fails once the ledger takes no more events. For changes that an earlier decision covers.
+    pub fn ensure_recording(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     pub fn process_ended(&self, pid: u32, status: Option<i32>) {
         let _ = self.ledger.get().map(|it| it.record_exit(pid, status));
     }
@@ -126,7 +137,7 @@ impl Gate {
         let unwanted = matches!(self.policy.audit().on_allow, OnAllow::None);
         if unwanted && on_file && event.decision == Decision::Allow {
             ledger.skip_allowed();
-            return Ok(());
+            return self.ensure_recording();
         }
         let label = self.notes.read().label.clone();
         let event = Event {

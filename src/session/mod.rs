@@ -4,6 +4,7 @@
 mod agents;
 mod asking;
 mod equip;
+mod files;
 mod header;
 pub mod pnpm;
 mod scratch;
@@ -98,7 +99,8 @@ pub fn run(
 
     let counter = Arc::new(Counter::new(Places::new(header.project.as_deref(), id)));
     let gate = Arc::new(Gate::new(resolved.policy, secrets, counter.clone()).asking(asker));
-    let (sandbox, coverage) = Native::prepare(job, gate.clone())?;
+    let files = files::setup(config, (id, resolved.project.as_deref()), &job, &gate)?;
+    let (sandbox, coverage) = Native::prepare(job, gate.clone(), files)?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);
     header.warnings.iter().for_each(|warning| warn(warning));

@@ -46,6 +46,7 @@ use self::plan::Plan;
 use self::process::{Callers, Ends, Thread};
 use self::view::View;
 use super::{Coverage, Exit, Job, Sandbox};
+use crate::files::{self, Files};
 use crate::gate::Gate;
 use crate::network::Proxy;
 
@@ -66,7 +67,9 @@ struct Keeper {
 }
 
 impl Sandbox for LinuxSandbox {
-    fn prepare(job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
+    type Files = files::Setup;
+
+    fn prepare(job: Job, gate: Arc<Gate>, files: files::Setup) -> Result<(Self, Coverage)> {
         let abi = Abi::probe()?;
         let signals = Signals::take_over()?;
         let keeper = Keeper::spawn()?;
@@ -78,7 +81,8 @@ impl Sandbox for LinuxSandbox {
         let (errands, errand_end) = Errands::new()?;
         let (lister, lister_end) = UnixDatagram::pair()?;
         let callers = Arc::new(Callers::new(keeper.process.id()));
-        let view = View::new(&job, gate.clone(), callers.clone())?;
+        let files = Files::new(gate.clone(), files)?;
+        let view = View::new(&job, gate.clone(), files, callers.clone())?;
         let plan = Plan::new(&job, &view, abi, gate.filters_network())?;
         let stdin = std::io::stdin();
         let handed = [

@@ -67,7 +67,9 @@ pub fn enter_if_inside() {}
 pub fn end_if_interrupted() {}
 
 impl Sandbox for MacSandbox {
-    fn prepare(job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
+    type Files = ();
+
+    fn prepare(job: Job, gate: Arc<Gate>, (): ()) -> Result<(Self, Coverage)> {
         let tools = Tools {
             sandbox_exec: "/usr/bin/sandbox-exec".into(),
             log: "/usr/bin/log".into(),

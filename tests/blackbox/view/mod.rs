@@ -3,8 +3,10 @@
 mod ahead;
 mod crowd;
 mod editor;
+mod limits;
 mod locks;
 mod model;
 mod operations;
+mod record;
 mod requests;
 mod suites;

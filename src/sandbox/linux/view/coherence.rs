@@ -11,8 +11,8 @@ use nix::sys::inotify::{AddWatchFlags as Mask, InotifyEvent};
 
 use super::View;
 use super::nodes::{Id, Pin};
-use super::stat::Stat;
 use super::watches::ENTRY;
+use crate::files::{Stat, is_draft};
 use crate::policy::Kind;
 
 /// An answer that was on its way to the kernel can bring back what was just dropped. So each change
@@ -78,16 +78,16 @@ impl View {
         for ((folder, name), mask) in news {
             let finding = self.reconcile(folder, &name, mask.intersects(ENTRY));
             if let Finding::Changed { old, now } = finding {
-                self.echo(folder, &name, mask, old, now);
+                self.replay(folder, &name, mask, old, now);
                 backlog.unsettled.insert((folder, name));
                 any = true;
             }
         }
         if any {
             let nodes = self.nodes.lock();
-            let strays = self.handles.find_strays(|id| !nodes.is_reachable(id));
+            let nameless = self.handles.find_nameless(|id| !nodes.is_reachable(id));
             drop(nodes);
-            strays.into_iter().for_each(|id| self.drop_attributes(id));
+            nameless.into_iter().for_each(|id| self.drop_attributes(id));
         }
         if any && backlog.settle_at.is_none() {
             backlog.settle_at = Some(Instant::now() + SETTLING);
@@ -112,7 +112,13 @@ impl View {
                 Some(name) if event.mask.intersects(ENTRY) && self.take_expected(folder, name) => {
                     continue;
                 }
-                Some(name) => (folder, name.clone()),
+                Some(name) if is_draft(name) => continue,
+                Some(name) => {
+                    if event.mask.intersects(Mask::IN_CREATE | Mask::IN_MOVED_TO) {
+                        self.misses.host_made(name);
+                    }
+                    (folder, name.clone())
+                }
                 None if event.mask.contains(Mask::IN_IGNORED) => {
                     self.watches.remove(event.wd, folder);
                     let Some(name) = self.mark_deleted(folder) else {
@@ -133,7 +139,7 @@ impl View {
     fn mark_deleted(&self, folder: Id) -> Option<Name> {
         let mut nodes = self.nodes.lock();
         let node = nodes.get(folder).ok().filter(|node| node.linked)?;
-        node.become_file(super::stat::Identity {
+        node.become_file(crate::files::Identity {
             inode: 0,
             ..node.identity
         });
@@ -169,8 +175,8 @@ impl View {
             let on_host = self
                 .gate
                 .inspect(&parent.path, Kind::Dir)
-                .and_then(|it| self.names(&it));
-            all.extend(on_host.into_iter().flatten().map(|name| (id, name)));
+                .and_then(|it| self.files.names(&it));
+            all.extend(on_host.into_iter().flatten().map(|entry| (id, entry.name)));
             if let Ok(folder) = self.nodes.lock().folder(id) {
                 folder.expected.clear();
                 all.extend(folder.children.keys().map(|name| (id, name.to_os_string())));
@@ -182,12 +188,12 @@ impl View {
     /// Brings the kernel's idea of one name in line with the host. Unless `thorough`, a file that is
     /// as the view itself last left it counts as unchanged.
     pub(super) fn reconcile(&self, folder: Id, name: &OsStr, thorough: bool) -> Finding {
-        let paths = self.paths.read();
+        let paths = self.files.keep_paths();
         let Ok(parent) = self.parent(folder) else {
             return Finding::Unchanged;
         };
         let now = self
-            .host
+            .files
             .stat(&self.child(&parent, name).path)
             .ok()
             .flatten();
@@ -245,12 +251,12 @@ impl View {
 
     /// Takes a node's name away if another file, or none, is there now.
     pub(super) fn detach_if_stale(&self, id: Id) {
-        let _paths = self.paths.read();
+        let _paths = self.files.keep_paths();
         let Ok(path) = self.nodes.lock().host_path(id) else {
             return;
         };
         let now = self
-            .host
+            .files
             .stat(&path)
             .ok()
             .flatten()

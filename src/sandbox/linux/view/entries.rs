@@ -1,83 +1,41 @@
-//! Making and removing names.
+//! Keeping the nodes in step as names are made, removed and moved.
 
 use std::ffi::OsStr;
 use std::io;
 
-use aixgate_ledger::Op;
 use nix::errno::Errno;
+use nix::fcntl::RenameFlags;
 
 use super::View;
-use super::attributes::harmless;
-use super::checked::{Content, revision};
-use super::host::{Located, New};
+use super::layout::Child;
 use super::lookup::Entry;
 use super::nodes::Id;
 use super::open::SMALL;
-use super::stat::{Stat, kind_of};
 use super::volumes::Lifetime;
-use crate::gate::{Caller, Patience, Request, Revision};
+use crate::files::{Located, New, Stat};
+use crate::gate::Caller;
+
+type Name<'a> = (Id, &'a OsStr);
 
 impl View {
-    pub(super) fn make(
-        &self,
-        by: &Caller,
-        (folder, name): (Id, &OsStr),
-        new: New,
-    ) -> io::Result<Entry> {
-        let (format, detail, new) = match new {
-            New::Folder { mode } => (
-                libc::S_IFDIR,
-                "mkdir",
-                New::Folder {
-                    mode: harmless(mode, true),
-                },
-            ),
-            New::Symlink { .. } => (libc::S_IFLNK, "symlink", new),
-            New::Special { mode } => match mode & libc::S_IFMT {
-                libc::S_IFCHR | libc::S_IFBLK => return Err(Errno::EPERM.into()),
-                format => (
-                    format,
-                    "mknod",
-                    New::Special {
-                        mode: format | harmless(mode, false),
-                    },
-                ),
-            },
-        };
-        let _paths = self.paths.read();
+    pub(super) fn make(&self, by: &Caller, (folder, name): Name, new: New) -> io::Result<Entry> {
+        let _paths = self.files.keep_paths();
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
-        let ours = self.callers.is_keeper(by);
-        let mut permit = None;
-        if !ours {
-            let request = Request::new(by, Op::Write, &child.path, kind_of(format));
-            let request = request.detail(detail).existed(false);
-            let revision = match new {
-                New::Symlink { text } => Revision::Whole {
-                    old: None,
-                    new: Some(text.as_os_str().as_encoded_bytes()),
-                },
-                _ => Revision::Unknown,
+        if self.callers.is_keeper(by) {
+            // It is replaying what the host has made already.
+            let stat = self.files.locate(&child.path)?.stat;
+            return match stat.format() != new.format()
+                || self.files.is_hidden(&child.path, stat.kind())
+            {
+                true => Err(Errno::EEXIST.into()),
+                false => self.adopt(&child, stat),
             };
-            let permit = permit.insert(self.gate.write_revising(request, revision)?);
-            self.as_own(&[(folder, name)], || self.host.make(permit, new))?;
         }
-        let made = self.host.locate(&child.path)?;
-        let stat = made.stat;
-        if stat.format() != format || self.is_hidden(&child.path, stat.kind()) {
-            return Err(Errno::EEXIST.into());
-        }
-        if let Some(permit) = permit.filter(|_| is_recorded(format)) {
-            self.record_creation(by, &permit, &made);
-        }
-        if format == libc::S_IFSOCK && !ours {
-            self.own_sockets.lock().insert(stat.identity());
-        }
+        let stat = (self.files).make((by, &self.own(&[&child])), &child.path, new)?;
         let entry = self.adopt(&child, stat)?;
-        if !ours {
-            // A new folder has nothing to read ahead.
-            self.nodes.lock().mark_listed(entry.id);
-        }
+        // A new folder has nothing to read ahead.
+        self.nodes.lock().mark_listed(entry.id);
         Ok(entry)
     }
 
@@ -85,50 +43,84 @@ impl View {
     pub(super) fn remove(
         &self,
         by: &Caller,
-        (folder, name): (Id, &OsStr),
+        (folder, name): Name,
         is_folder: bool,
     ) -> io::Result<Option<Located>> {
         if self.callers.is_keeper(by) {
             return self.staged_removal().map(|()| None);
         }
-        let _paths = self.paths.read();
+        let _paths = self.files.keep_paths();
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
-        self.ensure_movable(&child.path)?;
-        let removed = self.host.locate(&child.path)?;
-        let stat = removed.stat;
-        let old = self.content_if_checked(&child.path, stat.kind());
-        let detail = if is_folder { "rmdir" } else { "" };
-        let request = Request::new(by, Op::Unlink, &child.path, stat.kind()).detail(detail);
-        let request = request.patience(Patience::WaitsToUse);
-        let permit = self
-            .gate
-            .write_revising(request, revision(&old, Some(&Content::NONE)))?;
-        self.end_edits_at((folder, name));
-        self.as_own(&[(folder, name)], || self.host.remove(&permit, is_folder))?;
+        let removed = (self.files).remove((by, &self.own(&[&child])), &child.path, is_folder)?;
         self.nodes.lock().detach(folder, name);
-        if is_recorded(stat.format()) {
-            self.record_removal(by, &permit, &removed);
-        }
-        if stat.format() == libc::S_IFSOCK {
-            self.own_sockets.lock().remove(&stat.identity());
-        }
         // A network volume keeps a name for a file that is open, and a large one's room may be needed.
-        let can_linger = parent.lifetime == Lifetime::Long && stat.st_size <= SMALL;
+        let can_linger = parent.lifetime == Lifetime::Long && removed.stat.st_size <= SMALL;
         Ok(can_linger.then_some(removed))
     }
 
-    /// `/tmp` is no mount point inside, but must stay put like one.
-    pub(super) fn ensure_movable(&self, path: &std::path::Path) -> io::Result<()> {
-        if self.scratch.starts_with(path) {
-            Err(Errno::EBUSY.into())
-        } else {
-            Ok(())
-        }
-    }
-}
+    pub(super) fn rename(
+        &self,
+        by: &Caller,
+        old: Name,
+        new: Name,
+        flags: RenameFlags,
+    ) -> io::Result<()> {
+        let path = |(folder, name): Name| Some(self.child(&self.parent(folder).ok()?, name).path);
+        let survey = self
+            .is_folder(old)
+            .then(|| self.files.survey(&path(old)?, &path(new)?));
 
-/// Whether the coming and going of such a file is a change. For the others the event says it all.
-fn is_recorded(format: u32) -> bool {
-    matches!(format, libc::S_IFREG | libc::S_IFLNK)
+        let _paths = self.files.change_paths();
+        let (old_parent, new_parent) = (self.parent(old.0)?, self.parent(new.0)?);
+        let (from, to) = (
+            self.child(&old_parent, old.1),
+            self.child(&new_parent, new.1),
+        );
+        let (ends, paths) = ([&from, &to], (&from.path, &to.path));
+        let copy = (self.files).rename((by, &self.own(&ends)), paths, flags, survey.flatten())?;
+        if flags.contains(RenameFlags::RENAME_EXCHANGE) {
+            return self.exchange_nodes(&from, &to);
+        }
+        let mut nodes = self.nodes.lock();
+        let Some(id) = nodes.detach(old.0, old.1) else {
+            nodes.detach(new.0, new.1);
+            return Ok(());
+        };
+        nodes.place(id, to.slot())?;
+        // The new name may have other rules, by which the same bytes read otherwise.
+        let node = nodes.get(id)?;
+        node.cached = None;
+        if let Some(copy) = copy {
+            node.become_file(copy.identity());
+            drop(nodes);
+            self.drop_attributes(id);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_folder(&self, (folder, name): Name) -> bool {
+        let mut nodes = self.nodes.lock();
+        (nodes.child(folder, name)).is_some_and(|id| nodes.folder(id).is_ok())
+    }
+
+    pub(super) fn link(&self, by: &Caller, id: Id, (folder, name): Name) -> io::Result<Entry> {
+        let _paths = self.files.change_paths();
+        let (from, file) = self.reach(id)?;
+        let parent = self.parent(folder)?;
+        let to = self.child(&parent, name);
+        let stat = (self.files).link((by, &self.own(&[&to])), (&from, &to.path), &file)?;
+        // The kernel takes the new name for another file, and would keep the old count of links.
+        self.drop_attributes(id);
+        self.adopt(&to, stat)
+    }
+
+    fn exchange_nodes(&self, one: &Child, other: &Child) -> io::Result<()> {
+        let mut nodes = self.nodes.lock();
+        let ids = [one, other].map(|child| nodes.detach(child.parent.id, child.name));
+        for (id, child) in ids.into_iter().zip([other, one]) {
+            id.map_or(Ok(()), |id| nodes.place(id, child.slot()))?;
+        }
+        Ok(())
+    }
 }

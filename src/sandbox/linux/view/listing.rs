@@ -3,23 +3,22 @@
 //! The kernel opens no folders here, and resumes a listing from a position alone. A position is a
 //! hash of the name, so it holds whatever is added or removed meanwhile, on any file system.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::sync::Arc;
 
 use aixgate_ledger::Op;
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
 
 use super::View;
-use super::ahead::READ_AHEAD;
-use super::layout::host_tmp;
-use super::lookup::{Entry, is_draft};
+use super::layout::Child;
+use super::lookup::Entry;
 use super::nodes::Id;
-use super::stat::Stat;
+use super::read_ahead::READ_AHEAD;
 use super::volumes::Lifetime;
-use crate::gate::{Patience, Readable, Request};
+use crate::files::{Listed, Stat};
+use crate::gate::{Request, Waiting};
 use crate::policy::Kind;
 use crate::sandbox::linux::process::Thread;
 
@@ -28,7 +27,7 @@ const MOST_SNAPSHOTS: usize = 256;
 const FIRST_POSITION: u64 = 3;
 
 /// The names in a folder that is being read, in the order of their positions.
-pub type Snapshot = Arc<Vec<(u64, OsString)>>;
+pub type Snapshot = Arc<Vec<(u64, Listed)>>;
 
 impl View {
     /// Gives `add` the entries after `position`, until it says that it had no room for one.
@@ -44,14 +43,14 @@ impl View {
         let is_ahead = self.callers.is_keeper(&by);
         if is_ahead {
             // The kernel keeps a listing for everyone, so there is none without an event.
-            by = self.ahead.on_behalf_of(folder).ok_or(Errno::EACCES)?;
+            by = self.read_ahead.on_behalf_of(folder).ok_or(Errno::EACCES)?;
         }
-        let _paths = self.paths.read();
+        let _paths = self.files.keep_paths();
         let parent = self.parent(folder)?;
         let request = Request::new(&by, Op::List, &parent.path, Kind::Dir);
         let request = match is_ahead {
             true => request.detail(READ_AHEAD),
-            false => request.patience(Patience::Waits),
+            false => request.waiting(Waiting::Allowed),
         };
         let snapshot = self.snapshot(folder, request, position)?;
         let rest = &snapshot[snapshot.partition_point(|(at, _)| *at <= position)..];
@@ -59,7 +58,7 @@ impl View {
             self.snapshots.lock().remove(&folder);
             return Ok(true);
         }
-        let on_host = self.host.locate(&parent.path)?;
+        let listing = self.files.listing(&parent.path)?;
         let above = self.nodes.lock().get(folder)?.parent;
         for (at, name, id) in [(1, ".", folder), (2, "..", above)]
             .into_iter()
@@ -67,7 +66,7 @@ impl View {
         {
             // The kernel takes only the number and the type from these.
             let attributes = super::attributes::Attributes {
-                stat: on_host.stat,
+                stat: listing.stat(),
                 number: id,
                 lifetime: Lifetime::None,
             };
@@ -81,22 +80,26 @@ impl View {
                 },
             );
         }
-        // The kernel keeps the listing of any other folder.
-        let is_widened = self.gate.is_widened(&parent.path);
-        for (at, name) in rest {
-            let child = self.child(&parent, name);
-            let stat = match child.is_in_parent_on_host() {
-                true => on_host.stat_entry(name).ok(),
-                false => self.host.stat(&child.path).ok().flatten(),
-            };
-            let shown = stat.filter(|stat| {
-                !self.is_hidden(&child.path, stat.kind())
-                    && self.withheld_program(&child).is_none()
-                    && (is_widened || !self.gate.is_fleeting(&child.path, stat.kind()))
-            });
-            let Some(entry) = shown.and_then(|stat| self.adopt(&child, stat).ok()) else {
+        for (at, listed) in rest {
+            let Some(shown) = listing.show(listed) else {
                 continue;
             };
+            let (name, path) = (&*listed.name, shown.path);
+            let child = Child {
+                parent: &parent,
+                name,
+                path,
+            };
+            let adopted = self
+                .withheld_program(&child)
+                .is_none()
+                .then(|| self.adopt(&child, shown.stat));
+            let Some(Ok(mut entry)) = adopted else {
+                continue;
+            };
+            if !shown.is_described {
+                (entry.lifetime, entry.attributes.lifetime) = (Lifetime::None, Lifetime::None);
+            }
             if !add(*at, name, &entry) {
                 self.forget(entry.id, 1);
                 break;
@@ -118,10 +121,15 @@ impl View {
         let permit = self.gate.read(request)?;
         self.nodes.lock().mark_listed(folder);
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
-        let positioned = |name| ((hasher.hash_one(&name) >> 1).max(FIRST_POSITION), name);
-        let mut names: Vec<_> = self.names(&permit)?.into_iter().map(positioned).collect();
-        names.sort_unstable();
-        names.dedup();
+        let positioned = |it: Listed| ((hasher.hash_one(&it.name) >> 1).max(FIRST_POSITION), it);
+        let mut names: Vec<_> = self
+            .files
+            .names(&permit)?
+            .into_iter()
+            .map(positioned)
+            .collect();
+        names.sort_unstable_by(|one, other| (one.0, &one.1.name).cmp(&(other.0, &other.1.name)));
+        names.dedup_by(|one, other| one.1.name == other.1.name);
 
         let (snapshot, mut snapshots) = (Arc::new(names), self.snapshots.lock());
         if snapshots.len() == MOST_SNAPSHOTS {
@@ -131,24 +139,10 @@ impl View {
         Ok(snapshot)
     }
 
-    /// Every name that might show in a folder.
-    pub(super) fn names(&self, folder: &Readable) -> io::Result<Vec<OsString>> {
-        let mut names = self.host.names(folder)?;
-        names.retain(|name| !is_draft(name));
-        if self.is_scratch(folder.path())
-            && let Ok(showing_through) = self.gate.inspect(&host_tmp(), Kind::Dir)
-        {
-            names.extend(self.host.names(&showing_through).unwrap_or_default());
-        }
-        Ok(names)
-    }
-
     pub(super) fn sync_folder(&self, id: Id) -> io::Result<()> {
         let folder = {
-            let _paths = self.paths.read();
-            let path = self.parent(id)?.path;
-            self.host
-                .open_to_read(&self.gate.inspect(&path, Kind::Dir)?, OFlag::O_DIRECTORY)?
+            let _paths = self.files.keep_paths();
+            self.files.open_folder(&self.parent(id)?.path)?
         };
         folder.sync_all()
     }

@@ -13,14 +13,16 @@ use nix::errno::Errno;
 use nix::sys::inotify::WatchDescriptor;
 use nix::sys::stat::FileStat;
 
-use super::open::Handle;
-use super::stat::{Identity, Stamp, Stat};
+use super::handles::Handle;
 use super::volumes::Lifetime;
+use crate::files::{Identity, Stamp, Stat};
 use crate::gate::HostPath;
 
 /// What the kernel calls a node. Where it is free, this is the file's inode number.
 pub type Id = u64;
 pub const ROOT: Id = 1;
+/// Working a path out visits at most this many nodes, however deep it is.
+const LONGEST_CLIMB: usize = 32;
 
 /// Why a node must keep its id, whatever happens at its path on the host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,7 +61,11 @@ pub struct Folder {
     pub children: HashMap<Arc<OsStr>, Id>,
     /// How long the kernel may keep what is in it. `None` until a watch has been tried.
     pub lifetime: Option<Lifetime>,
-    pub folds_case: bool,
+    folds_case: bool,
+    pub is_read_only: bool,
+    /// Its host path, and the count of `Nodes::moves` at which that was true. Only some folders of a
+    /// deep tree have one.
+    shortcut: Option<Box<(u64, HostPath)>>,
     /// The kernel has been told what is in it, or is about to be.
     pub listed: bool,
     /// How many names git has looked up here until then.
@@ -72,6 +78,8 @@ pub struct Folder {
 pub struct Nodes {
     nodes: HashMap<Id, Box<Node>>,
     spare_ids: u64,
+    /// How many times the path of a folder has changed.
+    moves: u64,
 }
 
 impl Node {
@@ -111,6 +119,7 @@ impl Nodes {
         Self {
             nodes: HashMap::from_iter([(ROOT, node)]),
             spare_ids: 0,
+            moves: 0,
         }
     }
 
@@ -147,30 +156,45 @@ impl Nodes {
     }
 
     /// Where the node is on the host, or last was.
-    pub fn host_path(&self, id: Id) -> io::Result<HostPath> {
+    pub fn host_path(&mut self, id: Id) -> io::Result<HostPath> {
         let (mut below, mut folds) = (Vec::with_capacity(16), false);
-        for node in self.lineage(id) {
-            folds |= node.folder.as_ref().is_some_and(|folder| folder.folds_case);
-            if let Some(anchor) = &node.anchor {
-                let mut path = anchor.descendant(below.into_iter().rev());
-                if folds {
-                    path.fold();
-                }
-                return Ok(path);
-            }
-            below.push(&*node.name);
+        let start = self.lineage(id).find_map(|node| {
+            let folder = node.folder.as_deref();
+            folds |= folder.is_some_and(|folder| folder.folds_case);
+            let shortcut = folder.and_then(|it| it.shortcut.as_deref());
+            let shortcut = shortcut.filter(|it| it.0 == self.moves).map(|it| &it.1);
+            let start = node.anchor.as_deref().or(shortcut);
+            below.extend(start.is_none().then_some(&*node.name));
+            start
+        });
+        let climbed = below.len();
+        let mut path = start
+            .ok_or(Errno::ESTALE)?
+            .descendant(below.into_iter().rev());
+        if folds {
+            path.fold();
         }
-        Err(Errno::ESTALE.into())
+        let moves = self.moves;
+        if climbed > LONGEST_CLIMB
+            && let Ok(folder) = self.folder(id)
+        {
+            folder.shortcut = Some((moves, path.clone()).into());
+        }
+        Ok(path)
+    }
+
+    pub fn set_folds_case(&mut self, id: Id, folds: bool) {
+        if self
+            .folder(id)
+            .is_ok_and(|it| std::mem::replace(&mut it.folds_case, folds) != folds)
+        {
+            self.moves += 1;
+        }
     }
 
     /// False once it, or a folder above it, has lost its name.
     pub fn is_reachable(&self, id: Id) -> bool {
         self.lineage(id).all(|node| node.linked)
-    }
-
-    pub fn path_if_linked(&self, id: Id) -> Option<HostPath> {
-        self.nodes.get(&id).filter(|node| node.linked)?;
-        self.host_path(id).ok()
     }
 
     /// Where the node is in the sandbox.
@@ -246,8 +270,10 @@ impl Nodes {
         let name: Arc<OsStr> = at.name.into();
         self.folder(at.folder)?.children.insert(name.clone(), id);
         let node = self.get(id)?;
-        (node.parent, node.name, node.linked) = (at.folder, name, true);
+        let has_moved = !std::mem::replace(&mut node.linked, true) && node.folder.is_some();
+        (node.parent, node.name) = (at.folder, name);
         node.anchor = at.anchor.cloned().map(Box::new);
+        self.moves += u64::from(has_moved);
         Ok(())
     }
 

@@ -6,9 +6,9 @@
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::host::Located;
 use super::nodes::Id;
-use super::stat::Stat;
+use crate::files::Located;
+use crate::files::Stat;
 use crate::sandbox::linux::process::Thread;
 
 /// A retry that never reaches its open leaves its entry behind.

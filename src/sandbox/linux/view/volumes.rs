@@ -9,7 +9,7 @@ use nix::sys::statfs::fstatfs;
 use parking_lot::RwLock;
 
 use super::View;
-use super::layout::is_reserved;
+use crate::files::is_reserved;
 use crate::gate::HostPath;
 
 const PROC: u32 = 0x9fa0;
@@ -80,7 +80,7 @@ impl View {
         let volume = match known {
             Some(volume) => volume,
             None => {
-                let kind = fstatfs(self.host.locate(path)?.fd)?.filesystem_type().0 as u32;
+                let kind = fstatfs(self.files.locate(path)?.fd)?.filesystem_type().0 as u32;
                 let mut all = self.volumes.0.write();
                 find(&all).unwrap_or_else(|| {
                     let volume = Volume {

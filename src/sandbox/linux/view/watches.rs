@@ -8,21 +8,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use nix::fcntl::OFlag;
+
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::inotify::{AddWatchFlags as Mask, InitFlags, Inotify, InotifyEvent, WatchDescriptor};
+use nix::unistd::{AccessFlags, access};
 use parking_lot::Mutex;
 
 use super::View;
-use super::layout::{host_tmp, is_reserved};
+use super::layout::Child;
 use super::nodes::Id;
 use super::volumes::Lifetime;
+use crate::files::{OwnChanges, has_casefold_attribute, host_tmp, is_reserved};
 use crate::gate::HostPath;
-use crate::policy::Kind;
+
+use crate::files::by_descriptor;
 use crate::sandbox::linux::channel::Channel;
-use crate::sandbox::linux::process::by_descriptor;
-use crate::sandbox::linux::sys;
 
 /// A name has come or gone.
 pub const ENTRY: Mask = Mask::IN_CREATE.union(Mask::IN_DELETE).union(Mask::IN_MOVE);
@@ -41,7 +42,7 @@ pub struct Watches {
     alarm: EventFd,
     stopped: AtomicBool,
     /// After `inotify`, so that it is closed after it.
-    bequest: OnceLock<(OwnedFd, Channel)>,
+    self_holding_socket: OnceLock<(OwnedFd, Channel)>,
 }
 
 impl Watches {
@@ -58,7 +59,7 @@ impl Watches {
             doubts: Mutex::default(),
             alarm: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
             stopped: AtomicBool::new(false),
-            bequest: OnceLock::new(),
+            self_holding_socket: OnceLock::new(),
         })
     }
 
@@ -129,11 +130,11 @@ impl Watches {
     /// Whoever closes an inotify instance last waits for a grace period of the kernel's, which is
     /// as long as the rest of a short run. So a copy goes into a socket that only itself holds
     /// open, and the kernel's collector of such sockets does the waiting.
-    pub fn bequeath(&self) -> io::Result<()> {
+    pub fn close_in_background(&self) -> io::Result<()> {
         let (near, far) = Channel::pair()?;
         let held = self.inotify.iter().map(AsFd::as_fd).chain([far.as_fd()]);
         near.send(&(), &Vec::from_iter(held))?;
-        self.bequest.get_or_init(|| (far, near));
+        self.self_holding_socket.get_or_init(|| (far, near));
         Ok(())
     }
 
@@ -153,22 +154,19 @@ impl Watches {
 impl View {
     /// Starts watching a folder node, and settles how long what is in it may be cached.
     pub(super) fn watch(&self, id: Id, path: &HostPath) {
-        let open = |path| {
-            let permit = self
-                .gate
-                .inspect(path, Kind::Dir)
-                .ok()
-                .filter(|_| !is_reserved(path))?;
-            self.host.open_to_read(&permit, OFlag::O_DIRECTORY).ok()
-        };
+        let open =
+            |path: &HostPath| (!is_reserved(path)).then(|| self.files.open_folder(path).ok())?;
         let (folder, showing_through) = (open(path), host_tmp());
         let volume = self
-            .host
+            .files
             .locate(path)
             .and_then(|it| self.volume(path, &it.stat))
             .ok();
         let folds_case = volume.is_some_and(|volume| volume.folds_case())
-            || folder.as_ref().is_some_and(sys::has_casefold_attribute);
+            || folder.as_ref().is_some_and(has_casefold_attribute);
+        let is_read_only = folder
+            .as_ref()
+            .is_some_and(|it| access(&by_descriptor(it), AccessFlags::W_OK).is_err());
         let mut watches = Vec::from_iter(folder.and_then(|folder| self.watches.add(&folder, id)));
         let lifetime = match volume {
             Some(volume) if volume.is_remote() => Lifetime::Brief,
@@ -176,39 +174,24 @@ impl View {
             Some(_) if !watches.is_empty() && !folds_case => Lifetime::Long,
             _ => Lifetime::None,
         };
-        if self.is_scratch(path) {
+        if self.files.is_scratch(path) {
             watches.extend(open(&showing_through).and_then(|it| self.watches.add(&it, id)));
         }
-        if let Ok(folder) = self.nodes.lock().folder(id) {
-            (folder.lifetime, folder.folds_case) = (Some(lifetime), folds_case);
+        let mut nodes = self.nodes.lock();
+        if let Ok(folder) = nodes.folder(id) {
+            (folder.lifetime, folder.is_read_only) = (Some(lifetime), is_read_only);
             std::mem::swap(&mut folder.watches, &mut watches);
         }
+        nodes.set_folds_case(id, folds_case);
+        drop(nodes);
         watches
             .into_iter()
             .for_each(|outdated| self.watches.remove(outdated, id));
     }
 
-    /// Makes a change to these names on the host, and sees that its events are not taken for the host's.
-    pub(super) fn as_own<T>(
-        &self,
-        names: &[(Id, &OsStr)],
-        change: impl FnOnce() -> io::Result<T>,
-    ) -> io::Result<T> {
-        for (folder, name) in names {
-            if let Ok(folder) = self.nodes.lock().folder(*folder)
-                && !folder.watches.is_empty()
-                && folder.lifetime == Some(Lifetime::Long)
-            {
-                *folder.expected.entry(name.into()).or_default() += 1;
-            }
-        }
-        change().inspect_err(|_| {
-            for (folder, name) in names {
-                self.take_expected(*folder, name);
-                // The host may have got there first, and its event been taken for this change.
-                self.watches.doubt(*folder, name);
-            }
-        })
+    /// Sees that the events of changes to these names are not taken for the host's.
+    pub(super) fn own<'a>(&'a self, names: &'a [&'a Child<'a>]) -> Own<'a> {
+        Own { view: self, names }
     }
 
     pub(super) fn take_expected(&self, folder: Id, name: &OsStr) -> bool {
@@ -222,5 +205,40 @@ impl View {
             None => return false,
         }
         true
+    }
+}
+
+pub struct Own<'a> {
+    view: &'a View,
+    names: &'a [&'a Child<'a>],
+}
+
+impl Own<'_> {
+    fn name_of(&self, path: &HostPath) -> Option<(Id, &OsStr)> {
+        let child = self
+            .names
+            .iter()
+            .find(|it| it.path.as_os_str() == path.as_os_str())?;
+        Some((child.parent.id, child.name))
+    }
+}
+
+impl OwnChanges for Own<'_> {
+    fn expect(&self, path: &HostPath) {
+        if let Some((folder, name)) = self.name_of(path)
+            && let Ok(folder) = self.view.nodes.lock().folder(folder)
+            && !folder.watches.is_empty()
+            && folder.lifetime == Some(Lifetime::Long)
+        {
+            *folder.expected.entry(name.into()).or_default() += 1;
+        }
+    }
+
+    fn retract(&self, path: &HostPath) {
+        if let Some((folder, name)) = self.name_of(path) {
+            self.view.take_expected(folder, name);
+            // The host may have got there first, and its event been taken for this change.
+            self.view.watches.doubt(folder, name);
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! The FUSE protocol, translated to and from the view's own terms. No behaviour lives here.
 
-mod crew;
 mod replies;
 mod waiting;
+mod workers;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -15,19 +15,19 @@ use std::time::SystemTime;
 use fuser::*;
 use nix::fcntl::OFlag;
 
-use self::crew::Crew;
 use self::replies::{attr, done, entry, entry_attributes, time_spec, written};
+use self::workers::Workers;
 use super::View;
-use super::attributes::Change;
-use super::host::New;
 use super::locks::{Claim, Lock, Range};
 use super::lookup::Lookup;
+use crate::files::{Mode, New, NewAttributes};
 use crate::gate::Caller;
 use crate::sandbox::linux::process::Thread;
 
 /// Without these the view would be wrong. Linux 5.15 has them all.
 const NEEDED: InitFlags = InitFlags::FUSE_ATOMIC_O_TRUNC
     .union(InitFlags::FUSE_AUTO_INVAL_DATA)
+    .union(InitFlags::FUSE_DONT_MASK)
     .union(InitFlags::FUSE_DO_READDIRPLUS)
     .union(InitFlags::FUSE_NO_OPENDIR_SUPPORT)
     .union(InitFlags::FUSE_POSIX_LOCKS)
@@ -40,13 +40,13 @@ const LARGEST_WRITE: u32 = 1 << 20;
 
 pub struct Adapter {
     view: Arc<View>,
-    crew: Crew,
+    workers: Workers,
 }
 
 impl Adapter {
     pub fn new(view: Arc<View>, device: OwnedFd, cores: usize) -> Self {
-        let crew = Crew::new(device, cores);
-        Self { view, crew }
+        let workers = Workers::new(device, cores);
+        Self { view, workers }
     }
 
     fn caller(&self, request: &Request) -> Arc<Caller> {
@@ -58,7 +58,7 @@ impl Adapter {
         let work = move |view: &View, thread, _: &mut _| {
             view.remove(&view.callers.of(thread), (parent.0, &name), is_folder)
         };
-        self.patiently(call, work, |reply, removed| match removed {
+        self.answer_or_ask(call, work, |reply, removed| match removed {
             Ok(_freed_afterwards) => reply.ok(),
             Err(error) => reply.error(error.into()),
         });
@@ -105,7 +105,7 @@ fn lock(owner: LockOwner, pid: u32, kind: i32, first: u64, last: u64) -> Lock {
 }
 
 /// Requests that are left out get ENOSYS, after which the kernel does without them: `opendir`,
-/// `statx`, `tmpfile`, `poll`, `ioctl` and those for extended attributes.
+/// `tmpfile`, `poll`, `ioctl` and those for extended attributes.
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
         let flags = NEEDED | WANTED & config.capabilities();
@@ -123,7 +123,7 @@ impl Filesystem for Adapter {
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         let (thread, name) = (Thread(request.pid()), name.to_owned());
         let answer = move |view: &View, by: &Caller| match view.lookup(by, thread, parent.0, &name)
         {
@@ -136,13 +136,27 @@ impl Filesystem for Adapter {
     }
 
     fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         self.view.forget(node.0, lookups);
     }
 
     fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         let work = move |view: &View, thread, _: &mut _| view.attributes(thread, node.0);
-        self.patiently((request, node, reply), work, attr);
+        self.answer_or_ask((request, node, reply), work, attr);
+    }
+
+    /// The kernel asks this, from Linux 6.6 on, when a program wants the time of birth.
+    fn statx(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        _: Option<FileHandle>,
+        _: u32,
+        _: StatxMask,
+        reply: ReplyStatx,
+    ) {
+        let work = move |view: &View, thread, _: &mut _| view.attributes_with_birth(thread, node.0);
+        self.answer_or_ask((request, node, reply), work, replies::statx);
     }
 
     fn setattr(
@@ -169,24 +183,23 @@ impl Filesystem for Adapter {
             modified.map(time_spec),
             handle.map(|it| it.0),
         );
-        let change = Change {
+        let new = NewAttributes {
             mode,
             owner,
             group,
             size,
             accessed,
             modified,
-            handle,
         };
         let work = move |view: &View, thread, _: &mut _| {
-            view.change_attributes(&view.callers.of(thread), node.0, &change)
+            view.set_attributes(&view.callers.of(thread), node.0, &new, handle)
         };
-        self.patiently((request, node, reply), work, attr);
+        self.answer_or_ask((request, node, reply), work, attr);
     }
 
     fn readlink(&self, request: &Request, node: INodeNo, reply: ReplyData) {
         let work = move |view: &View, thread, _: &mut _| view.link_text(thread, node.0);
-        self.patiently((request, node, reply), work, |reply, text| match text {
+        self.answer_or_ask((request, node, reply), work, |reply, text| match text {
             Ok(text) => reply.data(text.as_bytes()),
             Err(error) => reply.error(error.into()),
         });
@@ -197,8 +210,8 @@ impl Filesystem for Adapter {
         request: &Request,
         parent: INodeNo,
         name: &OsStr,
-        mode: u32,
-        _: u32,
+        asked: u32,
+        umask: u32,
         _: u32,
         _: Owner,
         reply: ReplyEntry,
@@ -208,7 +221,7 @@ impl Filesystem for Adapter {
             self.view.make(
                 &self.caller(request),
                 (parent.0, name),
-                New::Special { mode },
+                New::Node(Mode { asked, umask }),
             ),
         );
     }
@@ -218,8 +231,8 @@ impl Filesystem for Adapter {
         request: &Request,
         parent: INodeNo,
         name: &OsStr,
-        mode: u32,
-        _: u32,
+        asked: u32,
+        umask: u32,
         _: Owner,
         reply: ReplyEntry,
     ) {
@@ -228,7 +241,7 @@ impl Filesystem for Adapter {
             self.view.make(
                 &self.caller(request),
                 (parent.0, name),
-                New::Folder { mode },
+                New::Folder(Mode { asked, umask }),
             ),
         );
     }
@@ -244,11 +257,8 @@ impl Filesystem for Adapter {
     ) {
         entry(
             reply,
-            self.view.make(
-                &self.caller(request),
-                (parent.0, name),
-                New::Symlink { text },
-            ),
+            self.view
+                .make(&self.caller(request), (parent.0, name), New::Symlink(text)),
         );
     }
 
@@ -272,6 +282,10 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let flags = nix::fcntl::RenameFlags::from_bits_retain(flags.bits());
+        // Judging all that is in a large folder takes a while, with both parents locked.
+        let is_folder = self.view.is_folder((parent.0, name));
+        let _slow =
+            is_folder.then(|| [parent, new_parent].map(|it| self.view.notices.slow_request(it.0)));
         done(
             reply,
             self.view.rename(
@@ -301,7 +315,7 @@ impl Filesystem for Adapter {
     fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let flags = OFlag::from_bits_retain(flags.0);
         let work = move |view: &View, thread, _: &mut _| view.open(thread, node.0, flags);
-        self.patiently((request, node, reply), work, |reply, opened| match opened {
+        self.answer_or_ask((request, node, reply), work, |reply, opened| match opened {
             Ok(opened) => reply.opened(FileHandle(opened.handle), opened.flags),
             Err(error) => reply.error(error.into()),
         });
@@ -312,18 +326,18 @@ impl Filesystem for Adapter {
         request: &Request,
         parent: INodeNo,
         name: &OsStr,
-        mode: u32,
-        _: u32,
+        asked: u32,
+        umask: u32,
         flags: i32,
         _: bool,
         _: Owner,
         reply: ReplyCreate,
     ) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         match self.view.create(
             &self.caller(request),
             (parent.0, name),
-            mode,
+            Mode { asked, umask },
             OFlag::from_bits_retain(flags),
         ) {
             Ok((new, opened)) => {
@@ -353,7 +367,7 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         match self.view.read(handle.0, offset, size as usize) {
             Ok(data) => reply.data(&data),
             Err(error) => reply.error(error.into()),
@@ -372,7 +386,7 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         let appends = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
         written(
             reply,
@@ -389,7 +403,7 @@ impl Filesystem for Adapter {
         owner: LockOwner,
         reply: ReplyEmpty,
     ) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         self.view
             .close(handle.0, owner.0, Box::new(|outcome| done(reply, outcome)));
     }
@@ -404,7 +418,7 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         self.view.release(handle.0);
         reply.ok();
     }
@@ -448,7 +462,7 @@ impl Filesystem for Adapter {
             })
         };
         let view = self.view.clone();
-        self.patiently((request, node, reply), work, move |reply, listed| {
+        self.answer_or_ask((request, node, reply), work, move |reply, listed| {
             let was_last = !matches!(listed, Ok(false));
             match listed {
                 Ok(_) => reply.ok(),
@@ -471,7 +485,7 @@ impl Filesystem for Adapter {
         let work = move |view: &View, thread, _: &mut _| {
             view.check_access(&view.callers.of(thread), node.0, wanted)
         };
-        self.patiently((request, node, reply), work, done);
+        self.answer_or_ask((request, node, reply), work, done);
     }
 
     fn getlk(

@@ -6,17 +6,17 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use fuser::{
     FileAttr, FileType, Generation, INodeNo, ReplyAttr, ReplyEmpty, ReplyEntry, ReplyLock,
-    ReplyStatfs, ReplyWrite, TimeOrNow,
+    ReplyStatfs, ReplyStatx, ReplyWrite, StatxAttr, TimeOrNow,
 };
 use nix::sys::stat::FileStat;
 use nix::sys::statvfs::Statvfs;
 use nix::sys::time::TimeSpec;
 use nix::unistd::{getegid, geteuid};
 
+use crate::files::Stat;
 use crate::sandbox::linux::view::attributes::Attributes;
 use crate::sandbox::linux::view::locks::Lock;
 use crate::sandbox::linux::view::lookup::Entry;
-use crate::sandbox::linux::view::stat::Stat;
 use crate::sandbox::linux::view::volumes::Lifetime;
 
 /// Every file is shown as the user's: the kernel lets nobody write one whose owner is not mapped.
@@ -57,6 +57,16 @@ pub fn written(reply: ReplyWrite, outcome: io::Result<usize>) {
 pub fn attr(reply: ReplyAttr, outcome: io::Result<Attributes>) {
     match outcome {
         Ok(it) => reply.attr(&it.lifetime.into(), &file_attr(it.number, &it.stat)),
+        Err(error) => reply.error(error.into()),
+    }
+}
+
+pub fn statx(reply: ReplyStatx, outcome: io::Result<(Attributes, Option<SystemTime>)>) {
+    match outcome {
+        Ok((it, btime)) => {
+            let attr = file_attr(it.number, &it.stat).into();
+            reply.statx(&it.lifetime.into(), &StatxAttr { btime, ..attr });
+        }
         Err(error) => reply.error(error.into()),
     }
 }

@@ -11,13 +11,13 @@ use crate::sandbox::linux::view::{View, spawn};
 
 impl Adapter {
     /// Does `work` on a node, again after each question, and gives its outcome to `finish`.
-    pub(super) fn patiently<R: Send + 'static, T: 'static>(
+    pub(super) fn answer_or_ask<R: Send + 'static, T: 'static>(
         &self,
         (request, node, mut reply): (&Request, INodeNo, R),
         work: impl Fn(&View, Thread, &mut R) -> io::Result<T> + Send + 'static,
         finish: impl FnOnce(R, io::Result<T>) + Send + 'static,
     ) {
-        let _turn = self.crew.turn();
+        let _turn = self.workers.turn();
         let thread = Thread(request.pid());
         let mut ask = match work(&self.view, thread, &mut reply).map_err(io::Error::downcast::<Ask>)
         {
@@ -25,7 +25,7 @@ impl Adapter {
             Err(Err(error)) => return finish(reply, Err(error)),
             Ok(done) => return finish(reply, Ok(done)),
         };
-        let view = self.view.clone();
+        let (view, slow) = (self.view.clone(), self.view.notices.slow_request(node.0));
         // If there is no thread to be had, dropping the reply answers EIO.
         let _ = spawn("waiting", move || {
             let outcome = loop {
@@ -40,6 +40,7 @@ impl Adapter {
                 }
             };
             finish(reply, outcome);
+            drop(slow);
         });
     }
 }

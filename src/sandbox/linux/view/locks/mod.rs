@@ -18,7 +18,7 @@ use nix::errno::Errno;
 pub use table::{Lock, Range};
 
 use self::table::Table;
-use super::open::Handle;
+use super::handles::Handle;
 use super::{View, spawn};
 use crate::sandbox::linux::sys;
 
@@ -164,7 +164,7 @@ fn attempt(view: &View, table: &mut Table, claim: &Claim) -> io::Result<()> {
             libc::F_WRLCK => libc::LOCK_EX,
             _ => libc::LOCK_UN,
         };
-        sys::flock(&claim.handle.file, operation | libc::LOCK_NB)?;
+        sys::flock(&*claim.handle.open.file()?, operation | libc::LOCK_NB)?;
     } else {
         table.set(&claim.handle, claim.lock, || {
             view.refresh_database(claim.handle.node)

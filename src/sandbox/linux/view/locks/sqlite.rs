@@ -12,7 +12,7 @@ use std::io;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::table::{self, Lock, Range};
-use crate::sandbox::linux::process::by_descriptor;
+use crate::files::by_descriptor;
 use crate::sandbox::linux::view::View;
 use crate::sandbox::linux::view::nodes::Id;
 

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use nix::fcntl::{FcntlArg, fcntl};
 
 use super::sqlite::{self, Database};
-use crate::sandbox::linux::process::by_descriptor;
-use crate::sandbox::linux::view::open::Handle;
-use crate::sandbox::linux::view::stat::Identity;
+use crate::files::Identity;
+use crate::files::by_descriptor;
+use crate::sandbox::linux::view::handles::Handle;
 
 #[derive(Clone, Copy)]
 pub struct Lock {
@@ -51,7 +51,7 @@ impl Table {
         lock: Lock,
         refresh: impl FnOnce(),
     ) -> io::Result<()> {
-        let locked = self.0.entry(handle.identity).or_default();
+        let locked = self.0.entry(handle.identity()).or_default();
         let owner = match locked.owners.entry(lock.owner) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::hash_map::Entry::Vacant(new) => new.insert(Owner {
@@ -85,7 +85,7 @@ impl Table {
     }
 
     pub fn test(&self, handle: &Handle, lock: Lock) -> io::Result<Option<Lock>> {
-        let locked = self.0.get(&handle.identity);
+        let locked = self.0.get(&handle.identity());
         let found = match locked
             .and_then(|it| it.database.as_ref())
             .filter(|_| sqlite::covers(lock.range))
@@ -93,7 +93,10 @@ impl Table {
             Some(database) => database.test(lock)?,
             None => {
                 let owner = locked.and_then(|locked| locked.owners.get(&lock.owner));
-                test(owner.map_or(&handle.file, |owner| &owner.file), lock)?
+                match owner {
+                    Some(owner) => test(&owner.file, lock)?,
+                    None => test(&*handle.open.file()?, lock)?,
+                }
             }
         };
         // The host names no process for a lock of this kind, but with one other owner it is clear.
@@ -111,7 +114,7 @@ impl Table {
     }
 
     pub fn drop_owners(&mut self, handle: &Handle, goes: impl Fn(u64, &Handle) -> bool) {
-        let Some(locked) = self.0.get_mut(&handle.identity) else {
+        let Some(locked) = self.0.get_mut(&handle.identity()) else {
             return;
         };
         for (id, _) in locked
@@ -125,7 +128,7 @@ impl Table {
         }
         locked.database.take_if(|database| database.is_idle());
         if locked.owners.is_empty() {
-            self.0.remove(&handle.identity);
+            self.0.remove(&handle.identity());
         }
     }
 }
@@ -133,11 +136,12 @@ impl Table {
 /// A new open file description, for both kinds of lock where the host allows. Nothing is read or
 /// written through it, and the kernel has checked the caller's own descriptor.
 fn reopen(handle: &Handle) -> io::Result<File> {
+    let file = handle.open.file()?;
     let open = |read, write| {
         File::options()
             .read(read)
             .write(write)
-            .open(by_descriptor(&handle.file))
+            .open(by_descriptor(&*file))
     };
     open(true, true).or_else(|_| open(!handle.writable, handle.writable))
 }

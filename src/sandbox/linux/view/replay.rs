@@ -18,10 +18,10 @@ use super::coherence::Old;
 use super::layout::Child;
 use super::lookup::Entry;
 use super::nodes::Id;
-use super::stat::{Stat, kind_of};
 use super::volumes::Lifetime;
 use super::watches::ENTRY;
 use super::{View, spawn};
+use crate::files::{Stat, kind_of};
 use crate::policy::Access;
 use crate::sandbox::linux::channel::{Errand, Errands, Gesture};
 
@@ -29,15 +29,15 @@ use crate::sandbox::linux::channel::{Errand, Errands, Gesture};
 const MOST_WAITING: usize = 16 * 1024;
 
 #[derive(Default)]
-pub struct Echoes {
+pub struct Replays {
     /// Set once anything inside has asked for inotify.
     wanted: AtomicBool,
-    queue: OnceLock<SyncSender<Echo>>,
-    current: Mutex<Option<Echo>>,
+    queue: OnceLock<SyncSender<Replay>>,
+    current: Mutex<Option<Replay>>,
 }
 
 #[derive(Clone)]
-struct Echo {
+struct Replay {
     folder: Id,
     name: OsString,
     gesture: Gesture,
@@ -49,35 +49,35 @@ struct Echo {
 
 impl View {
     pub fn start_echoing(&self) {
-        self.echoes.wanted.store(true, Ordering::Relaxed);
+        self.replays.wanted.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn serve_echoes(self: &Arc<Self>, errands: Errands) -> io::Result<()> {
-        let (queue, waiting) = sync_channel::<Echo>(MOST_WAITING);
-        self.echoes.queue.get_or_init(|| queue);
+    pub(super) fn serve_replays(self: &Arc<Self>, errands: Errands) -> io::Result<()> {
+        let (queue, waiting) = sync_channel::<Replay>(MOST_WAITING);
+        self.replays.queue.get_or_init(|| queue);
         let view = Arc::downgrade(self);
-        spawn("echo", move || {
-            while let (Ok(echo), Some(view)) = (waiting.recv(), view.upgrade()) {
+        spawn("replay", move || {
+            while let (Ok(replay), Some(view)) = (waiting.recv(), view.upgrade()) {
                 let path = view
                     .nodes
                     .lock()
-                    .inside_path(echo.folder)
-                    .join(&echo.name)
+                    .inside_path(replay.folder)
+                    .join(&replay.name)
                     .into();
                 let errand = Errand::Echo {
                     path,
-                    gesture: echo.gesture,
+                    gesture: replay.gesture,
                 };
-                *view.echoes.current.lock() = Some(echo);
-                // It fails when the file has changed again since, and then another echo follows.
+                *view.replays.current.lock() = Some(replay);
+                // It fails when the file has changed again since, and then another replay follows.
                 let _ = errands.run(&errand);
-                *view.echoes.current.lock() = None;
+                *view.replays.current.lock() = None;
             }
         })
     }
 
     /// Queues the gestures that tell what happened to a name.
-    pub(super) fn echo(
+    pub(super) fn replay(
         &self,
         folder: Id,
         name: &OsStr,
@@ -85,9 +85,9 @@ impl View {
         old: Old,
         now: Option<FileStat>,
     ) {
-        let wanted = self.echoes.wanted.load(Ordering::Relaxed);
+        let wanted = self.replays.wanted.load(Ordering::Relaxed);
         let (Some(queue), Ok(parent)) = (
-            self.echoes.queue.get().filter(|_| wanted),
+            self.replays.queue.get().filter(|_| wanted),
             self.parent(folder),
         ) else {
             return;
@@ -95,7 +95,7 @@ impl View {
         let path = self.child(&parent, name).path;
         let say = |gesture, format, removed| {
             if self.gate.access(&path, kind_of(format)) != Access::Hidden {
-                let _ = queue.try_send(Echo {
+                let _ = queue.try_send(Replay {
                     folder,
                     name: name.into(),
                     gesture,
@@ -120,7 +120,7 @@ impl View {
                 remove(format.unwrap_or(format_in(mask)), Some(*id));
             }
             // In /tmp, the name may be one of the host's that never showed through.
-            (_, None) if !self.is_scratch(&parent.path) => remove(format_in(mask), None),
+            (_, None) if !self.files.is_scratch(&parent.path) => remove(format_in(mask), None),
             _ => {}
         }
         let Some(now) = now else { return };
@@ -139,19 +139,19 @@ impl View {
 
     /// What the keeper must find at a name, if that is not what is there.
     pub(super) fn staged_lookup(&self, child: &Child) -> Option<io::Result<Entry>> {
-        let mut current = self.echoes.current.lock();
-        let echo = current
+        let mut current = self.replays.current.lock();
+        let replay = current
             .as_mut()
             .filter(|it| it.folder == child.parent.id && it.name == child.name)?;
-        let format = match echo.gesture {
+        let format = match replay.gesture {
             Gesture::Create(_) => return Some(Err(Errno::ENOENT.into())),
             Gesture::Remove { folder: true } => libc::S_IFDIR,
             Gesture::Remove { folder: false } => libc::S_IFREG,
             Gesture::Modify | Gesture::FinishWriting => return None,
         };
-        echo.staged = true;
+        replay.staged = true;
         let mut nodes = self.nodes.lock();
-        let old = echo
+        let old = replay
             .removed
             .filter(|id| nodes.get(*id).is_ok_and(|node| !node.linked));
         let id = old.unwrap_or_else(|| nodes.ghost(child.path.clone(), format));
@@ -166,8 +166,8 @@ impl View {
     }
 
     pub(super) fn staged_removal(&self) -> io::Result<()> {
-        match &*self.echoes.current.lock() {
-            Some(echo) if echo.staged => Ok(()),
+        match &*self.replays.current.lock() {
+            Some(replay) if replay.staged => Ok(()),
             _ => Err(Errno::ENOENT.into()),
         }
     }

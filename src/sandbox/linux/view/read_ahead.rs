@@ -37,7 +37,7 @@ const STUCK: Duration = Duration::from_millis(100);
 pub type Answer = Box<dyn FnOnce(&View, &Caller) + Send>;
 
 #[derive(Default)]
-pub struct Ahead {
+pub struct ReadAhead {
     keeper: OnceLock<UnixDatagram>,
     state: Mutex<State>,
     busy: Condvar,
@@ -58,7 +58,7 @@ struct Reading {
     held: Option<Answer>,
 }
 
-impl Ahead {
+impl ReadAhead {
     /// Whom the keeper is listing a folder for.
     pub fn on_behalf_of(&self, folder: Id) -> Option<Arc<Caller>> {
         let mut state = self.state.lock();
@@ -86,8 +86,8 @@ impl View {
     /// The keeper lists each folder whose path is sent to it.
     pub(super) fn serve_reading_ahead(self: &Arc<Self>, keeper: UnixDatagram) -> io::Result<()> {
         keeper.set_nonblocking(true)?;
-        self.ahead.keeper.get_or_init(|| keeper);
-        let (ahead, view) = (self.ahead.clone(), Arc::downgrade(self));
+        self.read_ahead.keeper.get_or_init(|| keeper);
+        let (ahead, view) = (self.read_ahead.clone(), Arc::downgrade(self));
         spawn("ahead", move || {
             while let (stuck, Some(view)) = (ahead.await_stuck(), view.upgrade()) {
                 for Reading { by, held } in stuck.into_values() {
@@ -109,14 +109,14 @@ impl View {
         }
         let path = self.nodes.lock().inside_path(folder);
         let send = |keeper: &UnixDatagram| keeper.send(path.as_os_str().as_bytes()).is_ok();
-        let mut state = self.ahead.state.lock();
-        if state.folders.contains_key(&folder) || !self.ahead.keeper.get().is_some_and(send) {
+        let mut state = self.read_ahead.state.lock();
+        if state.folders.contains_key(&folder) || !self.read_ahead.keeper.get().is_some_and(send) {
             drop(state);
             return answer(self, by);
         }
         let (by, held) = (by.clone(), Some(Box::new(answer) as Answer));
         state.folders.insert(folder, Reading { by, held });
-        self.ahead.busy.notify_one();
+        self.read_ahead.busy.notify_one();
     }
 
     /// True for a folder only once.
@@ -128,13 +128,13 @@ impl View {
         if folder.lifetime != Lifetime::Long || folder.path.iter().any(|name| name == ".git") {
             return false;
         }
-        let mut state = self.ahead.state.lock();
+        let mut state = self.read_ahead.state.lock();
         state.lookups += 1;
         let is_many = state.lookups.unbounded_shr(state.setbacks) > FEW_LOOKUPS;
         drop(state);
         let is_readable = || {
             let access = self.gate.access(&folder.path, Kind::Dir);
-            access >= Access::Read && !self.gate.is_fleeting(&folder.path, Kind::Dir)
+            access >= Access::Read && !self.gate.is_temporary(&folder.path, Kind::Dir)
         };
         is_many
             && is_readable()
@@ -144,7 +144,7 @@ impl View {
 
     /// Counts one more of git's lookups in a folder.
     fn is_asked_enough(&self, folder: &Parent) -> bool {
-        let Ok(Some(stat)) = self.host.stat(&folder.path) else {
+        let Ok(Some(stat)) = self.files.stat(&folder.path) else {
             return false;
         };
         self.nodes.lock().folder(folder.id).is_ok_and(|it| {
@@ -156,7 +156,7 @@ impl View {
     /// Call this once the kernel has been sent a page of a listing. It stores each name there, and
     /// for one that is being looked up it waits, so no lookup may be held any longer.
     pub(super) fn page_sent(&self, folder: Id, was_last: bool) {
-        let mut state = self.ahead.state.lock();
+        let mut state = self.read_ahead.state.lock();
         let reading = state.folders.get_mut(&folder);
         let held = reading.and_then(|it| Some((it.held.take()?, it.by.clone())));
         if was_last {

@@ -1,4 +1,4 @@
-//! What the view reads from a `stat`.
+//! What aixgate reads from a `stat`.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroU64;

@@ -20,7 +20,7 @@ const LINGERING: Duration = Duration::from_micros(30);
 /// After this many vain waits a leader lingers only once in 2 to the power of this.
 const MOST_MISSES: u32 = 6;
 
-pub struct Crew {
+pub struct Workers {
     teams: Vec<Team>,
     /// Missing on a single core, where lingering would only keep the program from running.
     device: Option<OwnedFd>,
@@ -33,9 +33,9 @@ struct Team {
 }
 
 /// Drop it after the answer has been sent, with no lock held.
-pub struct Turn<'a>(&'a Crew);
+pub struct Turn<'a>(&'a Workers);
 
-impl Crew {
+impl Workers {
     /// The other half of the cores is for the programs that ask.
     pub fn new(device: OwnedFd, cores: usize) -> Self {
         Self {
@@ -53,7 +53,7 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Relaxed));
-        let (Crew { teams, device }, me) = (self.0, NUMBER.with(|it| *it));
+        let (Workers { teams, device }, me) = (self.0, NUMBER.with(|it| *it));
         let team = &teams[me % teams.len()];
         if team.leader.load(Relaxed) == me {
             team.answered.fetch_add(1, Relaxed);

@@ -8,12 +8,11 @@ use aixgate_ledger::Content;
 use blake3::Hasher;
 use foldhash::HashMap;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
-use nix::sys::stat::{FileStat, fstat};
+use nix::sys::stat::FileStat;
 use nix::sys::uio::pread;
 use parking_lot::Mutex;
 
-use super::stat::{Identity, Stamp, Stat};
-use crate::sandbox::linux::process::by_descriptor;
+use crate::files::{Identity, Stamp, Stat, by_descriptor};
 
 /// A larger file is recorded by its size alone, or each small edit of it would cost a long read.
 const LARGEST_HASHED: u64 = 64 << 20;
@@ -28,15 +27,15 @@ pub struct Digests(Mutex<HashMap<Identity, (Stamp, Box<Hasher>)>>);
 
 impl Digests {
     /// `None` for anything but a regular file. The descriptor need not be open for reading.
-    pub fn of(&self, file: &impl AsFd) -> Option<Content> {
-        let stat = fstat(file).ok().filter(Stat::is_file)?;
+    pub fn of(&self, file: &impl AsFd, stat: &FileStat) -> Option<Content> {
+        stat.is_file().then_some(())?;
         let unhashed = Content {
             blake3: None,
             size: stat.st_size as u64,
         };
         Some(match unhashed.size {
             0 => content(&Hasher::new()),
-            1..=LARGEST_HASHED => self.hash(file, &stat).unwrap_or(unhashed),
+            1..=LARGEST_HASHED => self.hash(file, stat).unwrap_or(unhashed),
             _ => unhashed,
         })
     }

@@ -1,91 +1,29 @@
-//! Following a path as the kernel inside would, for system calls that the view is not asked about.
+//! The programs that paths name, and which of them show in the folders on PATH.
 
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 
-use nix::sys::stat::FileStat;
+use nix::errno::Errno;
 
 use super::View;
-use super::layout::{Child, is_reserved};
-use super::stat::Stat;
-use crate::gate::HostPath;
+use super::layout::Child;
+use crate::files::Stat;
+use crate::gate::{Caller, HostPath};
 use crate::policy::{Access, Kind};
 use crate::sandbox::linux::programs::{Candidate, Identified, Programs};
 use crate::sandbox::{Job, search_path};
 
-/// The kernel's own limit.
-const MOST_LINKS: usize = 40;
-
-pub struct Resolved {
-    pub path: HostPath,
-    pub stat: FileStat,
-    /// The symlinks that stood for the file itself, and not for a folder on the way.
-    links: Vec<HostPath>,
-}
-
 impl View {
-    /// `None` if the absolute `path` is missing, hidden or outside the view.
-    pub(super) fn resolve(&self, path: &Path) -> Option<Resolved> {
-        let steps = |path: &Path| -> Vec<OsString> {
-            let names = path
-                .components()
-                .filter(|it| !matches!(it, Component::RootDir | Component::CurDir));
-            names.rev().map(|it| it.as_os_str().into()).collect()
-        };
-        let (mut ahead, mut behind) = (steps(path), vec![HostPath::root()]);
-        let (mut links, mut followed) = (Vec::new(), 0);
-        while let Some(name) = ahead.pop() {
-            if name == ".." {
-                behind.truncate((behind.len() - 1).max(1));
-                continue;
-            }
-            let path = self.path_in(behind.last()?, &name);
-            let found = self
-                .host
-                .locate(&path)
-                .ok()
-                .filter(|_| !is_reserved(&path))?;
-            if found.stat.is_dir() || found.stat.kind() == Kind::File && ahead.is_empty() {
-                if ahead.is_empty() {
-                    // All below a hidden folder is hidden, so this speaks for the whole way.
-                    let visible = !self.is_hidden(&path, found.stat.kind());
-                    return visible.then_some(Resolved {
-                        path,
-                        stat: found.stat,
-                        links,
-                    });
-                }
-                behind.push(path);
-                continue;
-            }
-            followed += 1;
-            let text = PathBuf::from(found.link_text().ok()?);
-            if followed > MOST_LINKS || self.is_hidden(&path, Kind::Symlink) {
-                return None;
-            }
-            if text.is_absolute() {
-                behind.truncate(1);
-            }
-            links.extend(ahead.is_empty().then_some(path));
-            ahead.extend(steps(&text));
-        }
-        None
-    }
-
     /// The socket at `path`, and whether it was made inside.
     pub fn socket(&self, path: &Path) -> Option<(HostPath, bool)> {
-        let found = self
-            .resolve(path)
-            .filter(|found| found.stat.format() == libc::S_IFSOCK)?;
-        Some((
-            found.path,
-            self.own_sockets.lock().contains(&found.stat.identity()),
-        ))
+        self.files.socket(path)
     }
 
     /// The program at `path`.
     pub fn candidate(&self, path: &Path) -> Option<Candidate> {
         let found = self
+            .files
             .resolve(path)
             .filter(|it| it.stat.is_file() && it.stat.st_mode & 0o111 != 0)?;
         let fixed = found
@@ -145,6 +83,16 @@ impl View {
 
     pub fn sifted_folders(&self) -> impl Iterator<Item = &Path> {
         self.sifted.iter().map(PathBuf::as_path)
+    }
+
+    /// Fails, with an event, for a name on PATH whose program may not run.
+    pub(super) fn withhold_program(&self, by: &Caller, child: &Child) -> io::Result<()> {
+        let Some(program) = self.withheld_program(child) else {
+            return Ok(());
+        };
+        self.gate
+            .withhold(by, &child.path, &program.for_policy().0)?;
+        Err(Errno::ENOENT.into())
     }
 
     /// The program behind a name on PATH, if it may not run and so is not shown.

@@ -1,0 +1,91 @@
+//! What a file reads as where that is not its own content: a stub, or the content with values masked.
+
+use std::io;
+
+use super::private::LARGEST_WHOLE;
+use super::{Files, Located, Stat};
+use crate::gate::{Caller, HostPath};
+use crate::policy::{Access, Kind};
+use crate::redact;
+
+/// The size of the stub for something that has no content to go by.
+const BARE_STUB: u64 = 64;
+
+impl Files {
+    /// What a redacted name reads as.
+    pub(super) fn stub(&self, path: &HostPath, kind: Kind) -> Vec<u8> {
+        let real = match kind {
+            Kind::Symlink => self.resolve(path).map(|found| found.path),
+            _ => Some(path.clone()),
+        };
+        let locate = |real: HostPath| {
+            self.locate(self.gate.inspect(&real, Kind::File).ok()?.path())
+                .ok()
+        };
+        let Some(file) = real.and_then(locate).filter(|it| it.stat.is_file()) else {
+            return redact::opaque(BARE_STUB);
+        };
+        match file.content(redact::MAX_INPUT) {
+            Ok(content) => {
+                let is_set = |name: &str| self.variables.contains(name);
+                redact::stub(path.file_name().unwrap_or_default(), &content, &is_set)
+            }
+            Err(_) => redact::opaque(file.stat.st_size as u64),
+        }
+    }
+
+    /// What `by` reads from a file in which the policy masks values, and whether that is git's own
+    /// view of a file that others see masked. git would take masks for a change, and could commit them.
+    pub(super) fn masked(
+        &self,
+        by: Option<&Caller>,
+        path: &HostPath,
+        file: &Located,
+    ) -> io::Result<(Vec<u8>, bool)> {
+        let content = file.content(LARGEST_WHOLE)?;
+        let is_known_to_git = || self.secrets.are_known_to_git(path, &content);
+        // The secret's private copy holds only what git, or the agent, wrote there.
+        let is_secret = self.gate.has_secret_name(path, Kind::File);
+        let is_own_copy = is_secret && self.copy_of(path).is_some();
+        if is_secret && !is_own_copy && !is_known_to_git() {
+            return Ok((self.stub(path, Kind::File), false));
+        }
+        Ok(match self.gate.mask(path, &content) {
+            Some(_) if by.is_some_and(Caller::is_git) && (is_secret || is_known_to_git()) => {
+                (content, true)
+            }
+            Some(masked) => (masked, false),
+            None => (content, false),
+        })
+    }
+
+    pub(super) fn is_committed_secret(&self, path: &HostPath, content: &[u8]) -> bool {
+        self.gate.has_secret_name(path, Kind::File) && self.secrets.are_known_to_git(path, content)
+    }
+
+    /// The content of a file, or the text of a symlink, as any program inside could read it.
+    pub(super) fn visible_content(&self, path: &HostPath, file: &Located) -> io::Result<Vec<u8>> {
+        let kind = file.stat.kind();
+        let permit = self.gate.inspect(path, kind)?;
+        match kind {
+            Kind::Dir => Ok(Vec::new()),
+            _ if permit.redacted() => Err(io::ErrorKind::PermissionDenied.into()),
+            Kind::File if permit.masked() => Ok(self.masked(None, path, file)?.0),
+            _ => file.content(LARGEST_WHOLE),
+        }
+    }
+
+    /// Whether a file that could otherwise be changed in place has values that are masked inside.
+    pub(super) fn has_masked_values(&self, path: &HostPath, kind: Kind) -> bool {
+        let masks = || self.gate.inspect(path, kind).is_ok_and(|it| it.masked());
+        kind == Kind::File
+            && masks()
+            && self.gate.access(path, kind) >= Access::Checked
+            && self
+                .locate(path)
+                .is_ok_and(|file| match file.content(LARGEST_WHOLE) {
+                    Ok(content) => self.gate.mask(path, &content).is_some(),
+                    Err(_) => file.stat.is_file(),
+                })
+    }
+}

@@ -1,0 +1,45 @@
+//! What the file layer works with in one run. Seatbelt leaves files to the kernel, and needs nothing.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use aixgate_ledger::SessionId;
+use anyhow::Result;
+
+use crate::config::ConfigDir;
+use crate::gate::Gate;
+use crate::sandbox::{Job, Native, Sandbox};
+
+#[cfg(target_os = "linux")]
+pub fn setup(
+    config: &ConfigDir,
+    (id, project): (SessionId, Option<&Path>),
+    job: &Job,
+    gate: &Arc<Gate>,
+) -> Result<<Native as Sandbox>::Files> {
+    use anyhow::Context;
+
+    use crate::files::{Journal, Setup};
+    use crate::held::Copies;
+    use crate::repository::Committed;
+
+    let copies = Copies::open(config, project, id).context("cannot read the held changes")?;
+    let names = job.env.iter().filter_map(|(name, _)| name.to_str());
+    Ok(Setup {
+        journal: Journal::new(gate.clone(), project.map(Path::to_owned))?.into(),
+        copies: copies.into(),
+        committed: Committed::new(config, project),
+        scratch: job.scratch.clone(),
+        variables: names.map(String::from).collect(),
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn setup(
+    _: &ConfigDir,
+    _: (SessionId, Option<&Path>),
+    _: &Job,
+    _: &Arc<Gate>,
+) -> Result<<Native as Sandbox>::Files> {
+    Ok(())
+}
