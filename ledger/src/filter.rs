@@ -1,5 +1,6 @@
 //! Choosing events. A filter also tells which sessions and blocks need not be read.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
@@ -21,14 +22,27 @@ pub struct Filter {
     pub session: Option<SessionId>,
     pub op: Option<Op>,
     pub profile: Option<String>,
+    /// Sessions whose project is in, or has in it, one of these folders, as [`text`] spells them. Empty stands for all.
+    pub projects: Vec<String>,
 }
 
 impl Filter {
-    /// Applies the condition that only an opened session can answer: its profile.
+    /// Applies the conditions that only an opened session can answer: its profile and project.
+    /// A session without a project goes by the folder that it ran in.
     pub fn matches_header(&self, header: &Header) -> bool {
-        self.profile
-            .as_ref()
-            .is_none_or(|profile| *profile == header.profile)
+        let overlaps = |folder: &String| match &header.project {
+            Some(project) => {
+                Path::new(project).starts_with(folder) || Path::new(folder).starts_with(project)
+            }
+            None => Path::new(&header.cwd).starts_with(folder),
+        };
+        (self.profile.as_ref()).is_none_or(|profile| *profile == header.profile)
+            && (self.projects.is_empty() || self.projects.iter().any(overlaps))
+    }
+
+    /// Whether [`Self::matches_header`] can leave a session out.
+    pub fn needs_header(&self) -> bool {
+        self.profile.is_some() || !self.projects.is_empty()
     }
 
     /// Applies the conditions on an event itself. `micros` is its record's time.

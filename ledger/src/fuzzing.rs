@@ -17,4 +17,5 @@ pub fn records(data: &[u8]) {
     }
     let text = String::from_utf8_lossy(data);
     let _ = (Anchor::parse_all(&text), text.parse::<PublicKey>());
+    let _ = crate::Statement::check(&text);
 }

@@ -15,6 +15,9 @@ pub struct Header {
     /// The release of aixgate.
     pub version: String,
     pub uid: u32,
+    /// The user's home folder. The first release did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<String>,
     pub project: Option<String>,
     pub cwd: String,
     /// The effective policy.
@@ -41,4 +44,9 @@ pub struct Outcome {
     pub status: i32,
     /// Why aixgate itself failed, if it did.
     pub error: Option<String>,
+}
+
+impl Outcome {
+    /// The status of a run that aixgate itself could not carry through.
+    pub const FAILED: i32 = 125;
 }

@@ -46,6 +46,7 @@ enum Command {
 pub fn main() -> ExitCode {
     crate::sandbox::enter_if_inside();
     start_logging();
+    hide_contained_panics();
     if let Some(status) = crate::api::supervisor::serve_if_asked() {
         return status;
     }
@@ -83,6 +84,16 @@ fn start_logging() {
             .with_writer(std::io::stderr)
             .init();
     }
+}
+
+/// A forged ledger can make its database panic. That is reported as a finding, and is no crash.
+fn hide_contained_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |info| {
+        if !aixgate_ledger::is_containing_panics() {
+            report(info);
+        }
+    }));
 }
 
 /// Prints a command's error, and gives the exit status that the command documents for it.

@@ -38,6 +38,9 @@ pub fn describe(job: &Job, resolved: &Resolved, secrets: &[OsString]) -> Header 
         host: show(&gethostname().unwrap_or_default()),
         version: env!("CARGO_PKG_VERSION").into(),
         uid: uid.as_raw(),
+        home: std::env::home_dir()
+            .and_then(|home| home.canonicalize().ok())
+            .map(|home| show(home.as_os_str())),
         project: resolved
             .project
             .as_ref()

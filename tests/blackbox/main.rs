@@ -5,6 +5,7 @@ mod agents;
 mod auditing;
 mod doctor;
 mod forensics;
+mod full_disk;
 mod machines;
 mod manual;
 mod network;

@@ -276,7 +276,7 @@ fn a_full_disk_ends_the_session_and_leaves_a_valid_ledger() {
         .args(["-Urm", "bash", "-c", script, "-", uid.trim()]))
     .exits(0);
     let expected =
-        "hellostatus 0 started status 125 status 125 sealed abandoned Intact hellostatus 0 Intact";
+        "hellostatus 0 started status 125 status 125 sealed sealed Intact hellostatus 0 Intact";
     assert_eq!(
         ran.stdout.split_whitespace().collect::<Vec<_>>().join(" "),
         expected,

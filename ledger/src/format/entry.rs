@@ -30,9 +30,18 @@ pub enum Fact {
     Closed(SessionId, Pin),
     /// There is no pin if the session's file could not be read.
     Abandoned(SessionId, Option<Pin>),
-    Pruned(SessionId),
+    Pruned(SessionId, Deletion),
     /// Something that only a later release can read.
     Unknown,
+}
+
+/// Why a session was pruned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Deletion {
+    /// It was old.
+    Retention,
+    /// It was asked for by its id.
+    Erasure,
 }
 
 /// The whole of a session, fixed so that nothing can be cut from it or added to it.
@@ -51,7 +60,7 @@ impl Fact {
             Self::Opened(id, _)
             | Self::Closed(id, _)
             | Self::Abandoned(id, _)
-            | Self::Pruned(id) => Some(id),
+            | Self::Pruned(id, _) => Some(id),
             Self::Created { .. } | Self::Unknown => None,
         }
     }
@@ -79,7 +88,10 @@ impl Entry {
             Fact::Opened(id, key) => fields.number(5, 2).bytes(6, &id.0).bytes(7, &key.0),
             Fact::Closed(id, _) => fields.number(5, 3).bytes(6, &id.0),
             Fact::Abandoned(id, _) => fields.number(5, 4).bytes(6, &id.0),
-            Fact::Pruned(id) => fields.number(5, 5).bytes(6, &id.0),
+            Fact::Pruned(id, why) => fields
+                .number(5, 5)
+                .bytes(6, &id.0)
+                .optional(7, (why == Deletion::Erasure).then_some(1u8)),
             Fact::Unknown => fields.number(5, 0),
         };
         if let Fact::Closed(_, pin) | Fact::Abandoned(_, Some(pin)) = self.fact {
@@ -113,7 +125,13 @@ impl Entry {
                 2 => Fact::Opened(SessionId(fields.array(6)?), PublicKey(fields.array(7)?)),
                 3 => Fact::Closed(SessionId(fields.array(6)?), decode_pin(&mut fields)?),
                 4 => Fact::Abandoned(SessionId(fields.array(6)?), decode_pin(&mut fields)),
-                5 => Fact::Pruned(SessionId(fields.array(6)?)),
+                5 => Fact::Pruned(
+                    SessionId(fields.array(6)?),
+                    match fields.number::<u64>(7) {
+                        Some(1) => Deletion::Erasure,
+                        _ => Deletion::Retention,
+                    },
+                ),
                 _ => Fact::Unknown,
             },
         })

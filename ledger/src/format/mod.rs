@@ -4,6 +4,7 @@ pub mod entry;
 pub mod head;
 pub mod note;
 pub mod record;
+pub mod statement;
 pub mod wire;
 
 /// The format version, which a ledger states in its first host entry.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
-use crate::format::entry::{Entry, Fact, Pin, is_tip};
+use crate::format::entry::{Deletion, Entry, Fact, Pin, is_tip};
 use crate::format::{VERSION, timestamp};
 use crate::{Error, Finding, Hash, PublicKey, Result, SessionId};
 
@@ -24,6 +24,8 @@ pub struct HostChain {
     /// Whether each signature is checked as it is read, or only on demand.
     strict: bool,
     trusted: Option<PublicKey>,
+    /// The first key that the ledger states, if that is not the trusted one.
+    pub other_key: Option<PublicKey>,
 }
 
 /// Every reader holds them all, so the rest of an entry is decoded again for the few who want it.
@@ -42,6 +44,7 @@ pub struct Listed {
     pub opened: i64,
     pub end: Option<End>,
     pub pruned: Option<i64>,
+    pub is_erased: bool,
     pub first_entry: usize,
     pub last_entry: usize,
 }
@@ -138,9 +141,12 @@ impl HostChain {
             (None, Fact::Created { first_key, .. })
                 if self.trusted.is_some_and(|key| key != first_key) =>
             {
-                return Err(broken(&format!(
-                    "belongs to the key {}, not to the trusted one",
-                    first_key.name()
+                self.other_key = Some(first_key);
+                return Err(Error::tampered(format!(
+                    "the ledger belongs to the key {}, not to the trusted one, {}. \
+                     Either that is another machine's key, or the whole ledger was replaced",
+                    first_key.name(),
+                    self.trusted.unwrap_or(first_key).name()
                 )));
             }
             (None, Fact::Created { first_key, .. }) => (Hash::default(), first_key),
@@ -204,6 +210,7 @@ impl HostChain {
                     opened: micros,
                     end: None,
                     pruned: None,
+                    is_erased: false,
                     first_entry: index,
                     last_entry: index,
                 });
@@ -225,7 +232,7 @@ impl HostChain {
                     pin,
                 }),
             ),
-            Fact::Pruned(id) => (id, None),
+            Fact::Pruned(id, _) => (id, None),
         };
         let listed = &mut self.sessions[*self.places.get(&id)?];
         match (end, listed.end, listed.pruned) {
@@ -233,6 +240,7 @@ impl HostChain {
             (None, Some(_), None) => listed.pruned = Some(micros),
             _ => return None,
         }
+        listed.is_erased = matches!(entry.fact, Fact::Pruned(_, Deletion::Erasure));
         listed.last_entry = index;
         Some(())
     }

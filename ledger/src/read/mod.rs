@@ -18,7 +18,7 @@ pub(crate) use session::found_head;
 pub use session::{Session, SessionInfo, State};
 pub(crate) use source::Source;
 
-use crate::{Error, Filter, Finding, PublicKey, Result, SessionId};
+use crate::{Error, Filter, Finding, Hash, PublicKey, Result, SessionId};
 use chain::Listed;
 
 /// A ledger as it was when it was opened or last refreshed.
@@ -76,6 +76,34 @@ impl Reader {
     /// The first key, as the ledger states it.
     pub fn key(&self) -> Option<PublicKey> {
         self.chain.keys().map(|(first_key, _)| first_key)
+    }
+
+    /// How many host entries there are, and the hash of the last.
+    pub fn position(&self) -> (u64, Hash) {
+        let entries = self.chain.links.len() as u64;
+        (entries, self.hash_at(entries).unwrap_or_default())
+    }
+
+    /// The hash of the last host entry when there were so many.
+    pub fn hash_at(&self, entries: u64) -> Option<Hash> {
+        let index = usize::try_from(entries.checked_sub(1)?).ok()?;
+        self.chain.links.get(index).map(|link| link.hash)
+    }
+
+    /// The sessions that were pruned by their ids, in the order they began.
+    pub fn erased(&self) -> impl Iterator<Item = SessionId> {
+        let sessions = self.chain.sessions.iter();
+        sessions.filter(|it| it.is_erased).map(|it| it.id)
+    }
+
+    /// How many sessions were pruned, and when the oldest of the others began.
+    pub fn retention(&self) -> (u64, Option<jiff::Timestamp>) {
+        let sessions = || self.chain.sessions.iter();
+        let oldest = sessions().find(|it| it.pruned.is_none());
+        (
+            sessions().filter(|it| it.pruned.is_some()).count() as u64,
+            oldest.map(|it| crate::format::timestamp(it.opened)),
+        )
     }
 
     /// The sessions that the filter's times and session leave in question, in the order they began.

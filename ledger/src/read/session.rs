@@ -63,6 +63,8 @@ pub struct SessionInfo {
     pub ended: Option<Timestamp>,
     /// How many records it has, once the host chain pins that.
     pub records: Option<u64>,
+    /// When it was pruned, if that was by its id and not for its age.
+    pub erased: Option<Timestamp>,
     pub(crate) listed: Listed,
     source: Arc<Source>,
     condemned: Option<String>,
@@ -88,10 +90,16 @@ impl SessionInfo {
             started: timestamp(listed.opened),
             ended: listed.pin().map(|pin| timestamp(pin.latest)),
             records: listed.pin().map(|pin| pin.records),
+            erased: listed.pruned.filter(|_| listed.is_erased).map(timestamp),
             listed: listed.clone(),
             source,
             condemned: None,
         }
+    }
+
+    /// The latest time that the host chain gives for it, once it has ended. Pruning goes by this.
+    pub fn last_moment(&self) -> Option<Timestamp> {
+        self.listed.last_moment()
     }
 
     pub(super) fn condemn(&mut self, reason: String) {

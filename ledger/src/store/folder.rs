@@ -22,6 +22,11 @@ impl Folder {
         self.0.join("host.lock")
     }
 
+    /// Room for host entries on a full disk, so that a session can be sealed or pruned there.
+    pub fn host_reserve(&self) -> PathBuf {
+        self.0.join("host.reserve")
+    }
+
     pub fn sessions(&self) -> PathBuf {
         self.0.join("sessions")
     }
@@ -38,6 +43,11 @@ impl Folder {
     /// file in `sessions/` without an entry, nor an entry without a file.
     pub fn staged(&self, id: SessionId) -> PathBuf {
         self.running().join(format!("{id}.redb"))
+    }
+
+    /// The name that a session's reserve has for a moment.
+    pub fn session_reserve(&self, id: SessionId) -> PathBuf {
+        self.running().join(format!("{id}.reserve"))
     }
 
     /// Held for as long as the session's writer lives.

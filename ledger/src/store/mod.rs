@@ -1,21 +1,19 @@
 //! The files of a ledger. redb only holds numbered strings of bytes, and nothing in it is trusted.
 
 mod contain;
-mod draft;
 pub mod folder;
 pub mod lock;
 mod overlay;
 mod readable;
+mod reserve;
+mod writable;
 
-use std::path::Path;
+use redb::{Builder, ConcurrencyMode, TableDefinition};
 
-use redb::{Builder, ConcurrencyMode, Database, TableDefinition};
-
-pub use contain::contained;
-pub use draft::Draft;
+pub use contain::{contained, is_containing_panics};
 pub use readable::{Readable, Rows};
-
-use crate::Result;
+pub use reserve::Reserve;
+pub use writable::{Draft, open};
 
 pub type Table = TableDefinition<'static, u64, &'static [u8]>;
 
@@ -38,9 +36,4 @@ fn builder() -> Builder {
         .set_concurrency_mode(ConcurrencyMode::SingleWriter)
         .set_cache_size(1 << 20);
     builder
-}
-
-/// Opens a database for writing, and repairs it if its last writer was killed.
-pub fn open(path: &Path) -> Result<Database> {
-    contained("open", path, || Ok(builder().open(path)?))
 }

@@ -22,28 +22,26 @@ pub fn check(chain: &HostChain, anchors: &[Anchor], report: &mut Report) -> Resu
                 "an anchor's signature is wrong: it was changed after it was made".into(),
             ));
         }
+        let taken = anchor.time().map(|time| format!(" of {time:.0}"));
+        let taken = taken.unwrap_or_default();
         let reason = match chain.links.get(entries as usize - 1) {
             _ if anchor.origin != ours => {
                 format!(
-                    "the anchor is of the ledger {}, and this is {ours}: it was replaced",
+                    "the anchor is of the ledger {}, and this is {ours}. \
+                     Either the anchor is another machine's, or the whole ledger was replaced",
                     anchor.origin
                 )
             }
             None => format!(
-                "rollback: the anchor{} saw {entries} host entries, and the ledger has {}. \
+                "rollback: the ledger ends before the point that the anchor{taken} saw, so its latest records were removed \
+                 (it has {} of {entries} host entries). \
                  A bundle or copy that is older than the anchor looks the same: if this may be one, check a new one",
-                anchor
-                    .time()
-                    .map(|time| format!(" of {time:.0}"))
-                    .unwrap_or_default(),
                 chain.links.len()
             ),
-            Some(link) if link.hash != anchor.hash => {
-                format!(
-                    "fork: host entry {} is not the one that the anchor saw",
-                    entries - 1
-                )
-            }
+            Some(link) if link.hash != anchor.hash => format!(
+                "history was rewritten: the anchor{taken} saw other sessions than the ledger has now. \
+                 That happens when an earlier copy, such as a backup, is put back and then used"
+            ),
             Some(_) => {
                 report.anchors += 1;
                 for &(id, records, hash) in &anchor.sessions {

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-pub use report::{Report, SessionReport, Verdict};
+pub use report::{Omitted, Report, SessionReport, Verdict};
 
 use crate::format::entry::Fact;
 use crate::format::timestamp;
@@ -26,6 +26,10 @@ pub struct VerifyOptions {
     pub anchors: Vec<Anchor>,
     /// Accepts the pruning of sessions that ended before this time.
     pub allow_pruned_before: Option<Timestamp>,
+    /// Accepts that these sessions were erased, whatever their age.
+    pub allow_erased: Vec<SessionId>,
+    /// Whether a bundle that leaves out a session is incomplete.
+    pub complete: bool,
     /// Checks the host chain and only this session.
     pub session: Option<SessionId>,
 }
@@ -58,7 +62,7 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
         && reader.finding().is_none()
         && !reader.chain.links.iter().any(is_held)
     {
-        let reason = "rollback: the host chain does not reach the key that this machine holds";
+        let reason = "rollback: an earlier copy of the ledger was put back, and the sessions since then are gone. It does not reach the key that this machine holds";
         report.findings.push(Finding::new(reason));
     }
     let marks = anchors::check(&reader.chain, &options.anchors, &mut report)?;
@@ -73,13 +77,8 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
     report
         .sessions
         .extend(present.into_iter().map(|id| unlisted(&reader, id)));
-    report.omitted = reader
-        .chain
-        .sessions
-        .iter()
-        .map(|listed| listed.id)
-        .filter(|&id| !reader.source.offers(id))
-        .collect();
+    report.omitted_sessions = omitted(&reader);
+    report.omitted = report.omitted_sessions.iter().map(|it| it.id).collect();
 
     if report
         .sessions
@@ -88,10 +87,24 @@ pub fn verify(path: &Path, options: &VerifyOptions) -> Result<Report> {
     {
         excuse_newly_pruned(&mut reader, &mut report)?;
     }
-    judge_pruning(&reader.chain, options.allow_pruned_before, &mut report);
+    judge_pruning(&reader.chain, options, &mut report);
     state_limits(&reader.chain, options, &mut report);
-    report.conclude();
+    report.conclude(options.complete);
     Ok(report)
+}
+
+fn omitted(reader: &Reader) -> Vec<Omitted> {
+    let sessions = reader.chain.sessions.iter();
+    sessions
+        .filter(|listed| !reader.source.offers(listed.id))
+        .map(|listed| Omitted {
+            id: listed.id,
+            started: Some(timestamp(listed.opened)),
+            ended: listed.pin().map(|pin| timestamp(pin.latest)),
+            records: listed.pin().map(|pin| pin.records),
+            pruned: listed.pruned.is_some(),
+        })
+        .collect()
 }
 
 fn unlisted(reader: &Reader, id: SessionId) -> SessionReport {
@@ -125,7 +138,7 @@ fn excuse_newly_pruned(reader: &mut Reader, report: &mut Report) -> Result<()> {
 
 /// Whoever holds the current key can prune, so the auditor must say which pruning was expected.
 /// A session's age comes from entries that were signed with earlier keys.
-fn judge_pruning(chain: &HostChain, allowed_before: Option<Timestamp>, report: &mut Report) {
+fn judge_pruning(chain: &HostChain, options: &VerifyOptions, report: &mut Report) {
     for session in report
         .sessions
         .iter_mut()
@@ -138,11 +151,19 @@ fn judge_pruning(chain: &HostChain, allowed_before: Option<Timestamp>, report: &
             continue;
         };
         session.ended = Some(ended);
-        if allowed_before.is_none_or(|limit| ended >= limit) {
-            session.unchecked = Some(format!(
+        let erased = chain.listed(session.id).filter(|listed| listed.is_erased);
+        session.erased = erased.and_then(|listed| listed.pruned).map(timestamp);
+        let is_old = (options.allow_pruned_before).is_some_and(|limit| ended < limit);
+        session.unchecked = match session.erased {
+            _ if is_old => None,
+            Some(_) if options.allow_erased.contains(&session.id) => None,
+            Some(erased) => Some(format!(
+                "its events were erased on request at {erased:.0}, and it ended at {ended:.0}"
+            )),
+            None => Some(format!(
                 "its events were deleted, and it ended at {ended:.0}"
-            ));
-        }
+            )),
+        };
     }
 }
 

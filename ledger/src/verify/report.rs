@@ -34,6 +34,10 @@ pub struct Report {
     pub sessions: Vec<SessionReport>,
     /// Sessions of the host chain that a bundle was made without.
     pub omitted: Vec<SessionId>,
+    /// The same sessions, with what the host chain says of them.
+    pub omitted_sessions: Vec<Omitted>,
+    /// The first key that the ledger states, if that is not the trusted one. Nothing was checked then.
+    pub other_key: Option<PublicKey>,
     /// What this check does not prove.
     pub limits: Vec<String>,
     /// Why no session can be added, if so. It is among the limits too.
@@ -58,10 +62,29 @@ pub struct SessionReport {
     pub skipped: u64,
     /// Whether the host chain fixes the session's last record.
     pub pinned: bool,
+    /// When it was pruned, if that was by its id and not for its age.
+    #[serde(serialize_with = "time")]
+    pub erased: Option<Timestamp>,
     /// The first thing wrong with it.
     pub finding: Option<Finding>,
     /// Why it could not be checked.
     pub unchecked: Option<String>,
+}
+
+/// A session that a bundle was made without.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Omitted {
+    #[serde(rename = "session_id")]
+    pub id: SessionId,
+    #[serde(serialize_with = "time")]
+    pub started: Option<Timestamp>,
+    #[serde(serialize_with = "time")]
+    pub ended: Option<Timestamp>,
+    /// How many records it has, once the host chain pins that.
+    pub records: Option<u64>,
+    /// Whether it was pruned, so that no bundle can have its events.
+    pub pruned: bool,
 }
 
 fn time<S: Serializer>(time: &Option<Timestamp>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -85,17 +108,20 @@ impl Report {
         Self {
             key: reader.key(),
             note_key: reader.chain.keys().map(|(_, note_key)| note_key),
+            other_key: reader.chain.other_key,
             host_entries: reader.chain.links.len() as u64,
             findings: reader.finding().into_iter().cloned().collect(),
             ..Self::default()
         }
     }
 
-    pub(super) fn conclude(&mut self) {
+    pub(super) fn conclude(&mut self, must_be_complete: bool) {
         let any = |test: fn(&SessionReport) -> bool| self.sessions.iter().any(test);
         self.verdict = if !self.findings.is_empty() || any(|session| session.finding.is_some()) {
             Verdict::Tampered
-        } else if any(|session| session.unchecked.is_some()) {
+        } else if any(|session| session.unchecked.is_some())
+            || (must_be_complete && !self.omitted.is_empty())
+        {
             Verdict::Incomplete
         } else {
             Verdict::Intact
@@ -114,6 +140,7 @@ impl SessionReport {
             events: 0,
             skipped: 0,
             pinned: false,
+            erased: None,
             finding: None,
             unchecked: None,
         }

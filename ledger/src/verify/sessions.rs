@@ -93,7 +93,9 @@ fn audit(block: &BlockRef, marks: &[(u64, Hash)]) -> Result<()> {
         }
     })?;
     if !agrees {
-        return Err(block.fault("fork: these are not the events that an anchor saw"));
+        return Err(
+            block.fault("history was rewritten: these are not the events that an anchor saw")
+        );
     }
     Ok(())
 }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ed25519_dalek::SigningKey;
 use redb::{CompactionMode, Database};
@@ -17,7 +18,7 @@ use crate::format::head::Head;
 use crate::format::record::{self, Chain};
 use crate::format::wire::put_item;
 use crate::format::{MAX_RECORD, now};
-use crate::store::{BODIES, Draft, HEADS, contained, folder};
+use crate::store::{BODIES, Draft, HEADS, Reserve, contained, folder};
 use crate::{Error, Hash, Header, Outcome, PublicKey, Result, SessionId, Tally, key};
 
 /// A block is full at this many bytes of records.
@@ -56,11 +57,16 @@ struct Span {
 
 impl SessionFile {
     /// The file is durable on return. The header gets a block of its own, which makes it cheap to read.
-    pub fn create(path: &Path, id: SessionId, header: &Header) -> Result<Self> {
+    pub fn create(
+        path: &Path,
+        id: SessionId,
+        header: &Header,
+        reserve: Arc<Reserve>,
+    ) -> Result<Self> {
         let mut record = Vec::new();
         record::put_header(&mut record, now(), header);
         check_size(&record)?;
-        let (draft, database) = Draft::create(path)?;
+        let (draft, database) = Draft::create(path, reserve)?;
         let mut file = Self {
             database,
             path: path.to_owned(),
@@ -83,6 +89,10 @@ impl SessionFile {
 
     pub fn id(&self) -> SessionId {
         self.chain.session
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn public_key(&self) -> PublicKey {

@@ -1,22 +1,30 @@
 //! Adding to the host chain. The cost does not depend on how long the chain is.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use ed25519_dalek::SigningKey;
 use redb::{Database, ReadableDatabase, ReadableTable};
 
 use super::Ledger;
 use super::keys::Ratchet;
+use crate::error::Context;
 use crate::format::entry::{Entry, Fact, sign_tip};
 use crate::format::{VERSION, now};
 use crate::store::lock::Lock;
-use crate::store::{self, Draft, ENTRIES, Readable, TIP, UNENDED, contained, folder};
+use crate::store::{self, Draft, ENTRIES, Readable, Reserve, TIP, UNENDED, contained, folder};
 use crate::{Error, Hash, PublicKey, Result, SessionId, key, read};
+
+/// The room that is kept for host entries. It is enough for [`AT_ONCE`] of them.
+const RESERVE: u64 = 128 << 10;
+/// How many entries to add at most before their sessions' files are deleted.
+pub const AT_ONCE: usize = 32;
 
 /// The host chain, locked against other writers.
 pub struct Host {
     ledger: Ledger,
     database: Database,
+    reserve: Arc<Reserve>,
     ratchet: Ratchet,
     tip: Tip,
     /// Last, so that the database is closed first.
@@ -64,9 +72,10 @@ pub fn create(ledger: &Ledger) -> Result<()> {
             note_key: PublicKey::of(&note),
         };
         let staged = path.with_added_extension("new");
+        let reserve = Reserve::open(&folder.host_reserve())?;
         let mut tip = Tip::default();
         let entry = tip.extend(fact, &first, &next);
-        let (draft, database) = Draft::create(&staged)?;
+        let (draft, database) = Draft::create(&staged, reserve.into())?;
         commit(&database, &staged, &[entry], &sign_tip(&next, tip.hash))?;
         drop(database);
         draft.finish()?;
@@ -116,7 +125,8 @@ impl Host {
         if !path.is_file() {
             return Err(Error::tampered(format!("{} is missing", path.display())));
         }
-        let database = store::open(&path)?;
+        let reserve = Arc::new(Reserve::open(&ledger.folder.host_reserve())?);
+        let database = store::open(&path, reserve.clone())?;
         let (first, last) = contained("read", &path, || {
             let entries = database.begin_read()?.open_table(ENTRIES)?;
             let first = entries.get(0)?.map(|signed| signed.value().to_vec());
@@ -129,6 +139,7 @@ impl Host {
         Ok(Self {
             ledger: ledger.clone(),
             database,
+            reserve,
             ratchet: ledger.keys.ratchet_at(entry.next_key)?,
             tip: Tip {
                 entries: entry.index.saturating_add(1),
@@ -156,6 +167,13 @@ impl Host {
             .map_err(|error| with_remedy(&self.ledger, error))?;
         self.tip = tip;
         Ok(())
+    }
+
+    /// Takes back the room that a full disk was given. A session must not start without it, or
+    /// nothing would be left to prune with.
+    pub fn refill_reserve(&self) -> Result<()> {
+        let grown = self.reserve.grow_to(RESERVE).map(drop);
+        grown.cannot("write", &self.ledger.folder.host())
     }
 
     /// Makes the erasure of old keys durable, and lets other writers in.

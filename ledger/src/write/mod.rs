@@ -10,12 +10,14 @@ mod session;
 mod upkeep;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use mirror::Mirror;
 pub use session::{Paused, SessionWriter, WriterOptions};
 
 use crate::error::Context;
 use crate::format::entry::Fact;
+use crate::store::Reserve;
 use crate::store::folder::{self, Folder};
 use crate::store::lock::Lock;
 use crate::{Error, Header, PublicKey, Result, SessionId, VerifyOptions};
@@ -81,13 +83,16 @@ impl Ledger {
             mirror.prepare()?;
         }
         let mut host = Host::lock(self)?;
+        host.refill_reserve()?;
         host.settle()?;
         let (staged, path) = (self.folder.staged(id), self.folder.session(id));
         if path.exists() {
             return Err(Error::Invalid(format!("session {id} exists already")));
         }
         let alive = Lock::take(&self.folder.session_lock(id))?;
-        let mut file = SessionFile::create(&staged, id, &header)?;
+        let reserve = Arc::new(Reserve::temporary(&self.folder.session_reserve(id))?);
+        let mut file = SessionFile::create(&staged, id, &header, reserve.clone())?;
+        reserve.grow_to(queue::ROOM_TO_END).cannot("write", &path)?;
         host.append(&[Fact::Opened(id, file.public_key())])?;
         file.move_to(&path)?;
 
@@ -96,6 +101,7 @@ impl Ledger {
             ledger: self.clone(),
             file,
             mirror,
+            reserve,
             alive,
         };
         SessionWriter::start(committer, host, options.on_failure)

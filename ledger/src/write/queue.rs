@@ -1,20 +1,36 @@
 //! Records on their way from the threads that decide to the thread that commits.
+//!
+//! An event is accepted only while the session's reserve has room for it. So when the disk fills,
+//! all that was accepted can still be written, and the session can be sealed.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::blocks::{FULL_BLOCK, check_size};
 use crate::format::record::Chain;
 use crate::format::wire::put_item;
 use crate::format::{now, record};
+use crate::store::Reserve;
 use crate::{Error, Hash, Outcome, Result};
 
 /// How long records gather before a commit. That leaves 60 ms of the promised 100 for the disk.
 const GATHER: Duration = Duration::from_millis(40);
 /// Recording waits while this many bytes are queued.
 const CAPACITY: usize = 4 * FULL_BLOCK;
+/// The room on the disk that a session's last commits take, apart from their records.
+pub const ROOM_TO_END: u64 = 64 << 10;
+/// The most bytes of records that room is kept for beyond those that are queued.
+const MOST_TO_FOLLOW: u64 = 2 * FULL_BLOCK as u64;
+/// What an event that is only counted is taken to be worth, for the change that may follow it.
+const SKIPPED_SIZE: u64 = 256;
 
 pub struct Queue {
+    /// The session's file, for messages.
+    path: PathBuf,
+    reserve: Arc<Reserve>,
+    /// Why no more events are accepted, unless it is that the disk is full.
+    failure: OnceLock<String>,
     state: Mutex<State>,
     /// Wakes the committer.
     work: Condvar,
@@ -35,8 +51,18 @@ struct State {
     chain: Chain,
     scratch: Vec<u8>,
     skipped: u64,
-    /// Why nothing more is accepted.
-    refusal: Option<String>,
+    /// The bytes of all records so far.
+    accepted: u64,
+    /// The bytes of the records that the committer has in hand.
+    committing: u64,
+    /// The size of the reserve when it last grew.
+    reserved: u64,
+    /// Whether the committer should look at once at why events are refused.
+    has_refused: bool,
+    /// Whether it was woken for that. Once is enough, and lets later changes gather.
+    has_told: bool,
+    /// Whether nothing at all is accepted, since nothing more will be committed.
+    is_closed: bool,
     ending: Option<Ending>,
     /// How many callers want the committer to hold still.
     pauses: usize,
@@ -44,6 +70,15 @@ struct State {
     paused: bool,
     /// Whether the committer has gone.
     finished: bool,
+}
+
+/// Whether a record can still be turned down.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tense {
+    /// It is about to happen, and will not if it cannot be recorded.
+    Future,
+    /// It has happened, as a result of an event that was accepted.
+    Past,
 }
 
 pub enum Ending {
@@ -78,7 +113,19 @@ impl State {
     }
 
     fn is_urgent(&self) -> bool {
-        self.batch.records.len() >= FULL_BLOCK || self.ending.is_some() || self.pauses > 0
+        self.batch.records.len() >= FULL_BLOCK
+            || self.ending.is_some()
+            || self.pauses > 0
+            || self.has_refused
+    }
+
+    /// The room that the session needs if it takes `more` bytes and then has to end.
+    ///
+    /// Each event so far may yet be followed by a change of about its size, and small blocks are
+    /// written again when they are merged. redb may take twice a value's size for it.
+    fn room_needed(&self, more: u64) -> u64 {
+        let unwritten = self.committing + self.batch.records.len() as u64 + more;
+        ROOM_TO_END + 2 * (unwritten + (self.accepted + more).min(MOST_TO_FOLLOW))
     }
 }
 
@@ -96,19 +143,27 @@ fn wait<'a>(
 
 impl Queue {
     /// A queue whose first record continues `chain`.
-    pub fn new(chain: Chain) -> Self {
+    pub fn new(chain: Chain, path: PathBuf, reserve: Arc<Reserve>) -> Self {
         let state = State {
             batch: Batch::default(),
             chain,
             scratch: Vec::new(),
             skipped: 0,
-            refusal: None,
+            accepted: 0,
+            committing: 0,
+            reserved: 0,
+            has_refused: false,
+            has_told: false,
+            is_closed: false,
             ending: None,
             pauses: 0,
             paused: false,
             finished: false,
         };
         Self {
+            path,
+            reserve,
+            failure: OnceLock::new(),
             state: Mutex::new(state),
             work: Condvar::new(),
             progress: Condvar::new(),
@@ -119,21 +174,61 @@ impl Queue {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether an event would be accepted. It takes no lock.
+    pub fn is_recording(&self) -> bool {
+        self.failure.get().is_none() && self.reserve.shortage().is_none()
+    }
+
+    /// Why events are refused, if they are.
+    pub fn failure(&self) -> Option<String> {
+        if let Some(cause) = self.reserve.shortage() {
+            self.failure.get_or_init(|| {
+                format!(
+                    "cannot write {}: {cause}; free some room, as with `aixgate audit prune`",
+                    self.path.display()
+                )
+            });
+        }
+        self.failure.get().cloned()
+    }
+
+    fn stopped(&self) -> Error {
+        Error::Stopped(self.failure().unwrap_or_default())
+    }
+
+    /// Takes the room for `size` more bytes, and tells whether an event may go ahead.
+    fn make_room(&self, state: &mut State, size: u64) -> bool {
+        let needed = state.room_needed(size);
+        if needed > state.reserved && self.is_recording() {
+            state.reserved = self.reserve.grow_to(needed).unwrap_or_default();
+        }
+        state.accepted += size;
+        let has_room = self.is_recording();
+        if !has_room && !std::mem::replace(&mut state.has_told, true) {
+            state.has_refused = true;
+            self.work.notify_one();
+        }
+        has_room
+    }
+
     /// Queues the record that `encode` writes. The clock is read under the lock, so that times
     /// follow sequence numbers.
-    pub fn push(&self, encode: impl FnOnce(&mut Vec<u8>, i64)) -> Result<()> {
-        let full =
-            |state: &mut State| state.batch.records.len() >= CAPACITY && state.refusal.is_none();
+    pub fn push(&self, tense: Tense, encode: impl FnOnce(&mut Vec<u8>, i64)) -> Result<()> {
+        let full = |state: &mut State| state.batch.records.len() >= CAPACITY && !state.is_closed;
         let mut guard = wait(&self.progress, self.state(), full);
         let state = &mut *guard;
-        if let Some(reason) = &state.refusal {
-            return Err(Error::Stopped(reason.clone()));
+        if state.is_closed {
+            return Err(self.stopped());
         }
         let before = state.batch.records.len();
         state.scratch.clear();
         state.scratch.shrink_to(FULL_BLOCK);
         encode(&mut state.scratch, now());
         check_size(&state.scratch)?;
+        let size = state.scratch.len() as u64;
+        if !self.make_room(state, size) && tense == Tense::Future {
+            return Err(self.stopped());
+        }
         state.batch.add(&state.scratch, &mut state.chain);
         if before == 0 || (before < FULL_BLOCK && state.batch.records.len() >= FULL_BLOCK) {
             self.work.notify_one();
@@ -147,11 +242,14 @@ impl Queue {
             self.work.notify_one();
         }
         state.skipped += 1;
+        self.make_room(&mut state, SKIPPED_SIZE);
     }
 
     /// Waits for records and swaps them into `batch`. Also tells whether they are the last.
     pub fn take(&self, batch: &mut Batch) -> Option<Ending> {
-        let state = wait(&self.work, self.state(), |state| {
+        let mut state = self.state();
+        state.committing = 0;
+        let state = wait(&self.work, state, |state| {
             state.is_empty() && !state.is_urgent()
         });
         let gathered = self
@@ -165,6 +263,8 @@ impl Queue {
         }
         batch.clear();
         std::mem::swap(batch, &mut state.batch);
+        state.committing = batch.records.len() as u64;
+        state.has_refused = false;
         self.progress.notify_all();
         state.ending.take()
     }
@@ -203,14 +303,22 @@ impl Queue {
         self.work.notify_one();
     }
 
-    /// Accepts no more records. The first reason given is the one that callers see.
+    /// Accepts no more events. The first reason given is the one that callers see.
     pub fn refuse(&self, reason: String) {
-        self.state().refusal.get_or_insert(reason);
+        if self.failure().is_none() {
+            let _ = self.failure.set(reason);
+        }
+    }
+
+    /// Accepts no more records of any kind.
+    pub fn close(&self, reason: String) {
+        self.refuse(reason);
+        self.state().is_closed = true;
         self.progress.notify_all();
     }
 
     pub fn end(&self, ending: Ending) {
-        self.refuse("the session has ended".into());
+        self.close("the session has ended".into());
         self.state().ending = Some(ending);
         self.work.notify_one();
     }

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use super::Mirror;
 use super::committer::Committer;
 use super::host::Host;
-use super::queue::{Ending, Queue};
+use super::queue::{Ending, Queue, Tense};
 use crate::format::record;
 use crate::{Change, Error, Event, Outcome, Result};
 
@@ -40,12 +40,16 @@ impl SessionWriter {
         host: Host,
         mut on_failure: Option<OnFailure>,
     ) -> Result<Self> {
-        let queue = Arc::new(Queue::new(committer.file.chain()));
+        let Committer { file, reserve, .. } = &committer;
+        let queue = Arc::new(Queue::new(
+            file.chain(),
+            file.path().into(),
+            reserve.clone(),
+        ));
         let finish = Finish(queue.clone());
         let run = move || {
             let queue = &finish.0;
-            committer.run(host, queue, |error| {
-                queue.refuse(error.to_string());
+            committer.run(host, queue, || {
                 if let Some(notify) = on_failure.take() {
                     notify();
                 }
@@ -61,10 +65,17 @@ impl SessionWriter {
         })
     }
 
-    /// Waits if the disk is behind. After a failure to write, every call fails.
+    /// Whether [`Self::record`] would accept an event. It is cheap enough to ask before each write.
+    pub fn is_recording(&self) -> bool {
+        self.queue.is_recording()
+    }
+
+    /// Waits if the disk is behind. An event that is accepted has room kept for it on the disk, and
+    /// so have the changes that follow from it. Once one is refused for want of room, all are.
     pub fn record(&self, event: &Event) -> Result<()> {
-        self.queue
-            .push(|out, micros| record::put_event(out, micros, event))
+        self.queue.push(Tense::Future, |out, micros| {
+            record::put_event(out, micros, event)
+        })
     }
 
     /// Counts an allowed event that is not recorded.
@@ -72,14 +83,18 @@ impl SessionWriter {
         self.queue.skip();
     }
 
+    /// This is accepted after events are refused, as a change is.
     pub fn record_exit(&self, pid: u32, status: Option<i32>) -> Result<()> {
-        self.queue
-            .push(|out, micros| record::put_exit(out, micros, pid, status))
+        self.queue.push(Tense::Past, |out, micros| {
+            record::put_exit(out, micros, pid, status)
+        })
     }
 
+    /// This is accepted after events are refused, for as long as anything can be committed.
     pub fn record_change(&self, change: &Change) -> Result<()> {
-        self.queue
-            .push(|out, micros| record::put_change(out, micros, change))
+        self.queue.push(Tense::Past, |out, micros| {
+            record::put_change(out, micros, change)
+        })
     }
 
     /// Commits everything and holds still, so that the process can be stopped without blocking
@@ -89,9 +104,17 @@ impl SessionWriter {
         Ok(Paused(&self.queue))
     }
 
-    /// Commits everything, and closes the session in the host chain.
+    /// Commits everything, and closes the session in the host chain. If events were being refused,
+    /// the session is sealed with that as its outcome, and it is the error here too.
     pub fn seal(&self, outcome: Outcome) -> Result<()> {
-        self.end(Ending::Seal(outcome))
+        let Some(cause) = self.queue.failure() else {
+            return self.end(Ending::Seal(outcome));
+        };
+        self.end(Ending::Seal(Outcome {
+            status: Outcome::FAILED,
+            error: Some(cause.clone()),
+        }))?;
+        Err(Error::Stopped(cause))
     }
 
     fn end(&self, ending: Ending) -> Result<()> {
@@ -122,7 +145,7 @@ impl Drop for Paused<'_> {
 
 impl Drop for Finish {
     fn drop(&mut self) {
-        self.0.refuse("the ledger's thread failed".into());
+        self.0.close("the ledger's thread failed".into());
         self.0.finish();
     }
 }

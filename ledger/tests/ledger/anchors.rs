@@ -50,7 +50,7 @@ fn only_an_anchor_shows_a_rollback_or_fork_of_ledger_and_keys_together() {
     host.sealed(1);
     let note = head(&host);
 
-    for expected in ["rollback", "fork"] {
+    for expected in ["rollback", "history was rewritten"] {
         assert_eq!(earlier.verify().verdict, Verdict::Intact);
         let report = against(&earlier, &note).unwrap();
         assert_eq!(report.verdict, Verdict::Tampered);
@@ -130,4 +130,19 @@ fn a_key_with_a_slip_in_it_is_refused() {
             .parse::<PublicKey>()
             .is_err()
     );
+}
+
+#[test]
+fn a_statement_names_its_ledger_and_survives_no_change() {
+    let host = Host::new();
+    let reader = Reader::open(&host.folder()).unwrap();
+    let signed = host.ledger.attest(&reader, "hello").unwrap();
+    let statement = Statement::check(&signed).unwrap();
+    assert_eq!((statement.ledger, &*statement.text), (host.key, "hello"));
+    for at in 0..signed.len() {
+        let mut changed = signed.clone();
+        let other = if &signed[at..=at] == "A" { "B" } else { "A" };
+        changed.replace_range(at..=at, other);
+        assert_eq!(Statement::check(&changed), None, "{at}");
+    }
 }

@@ -233,3 +233,21 @@ fn a_lost_host_chain_or_key_stops_new_sessions_with_a_remedy() {
         );
     }
 }
+
+#[test]
+fn a_file_of_another_format_version_is_not_checked_and_not_called_tampered() {
+    let host = Host::new();
+    let file = host.session_file(host.sealed(3));
+    let original = fs::read(&file).unwrap();
+    for (versions, verdict) in [
+        ([2, 2], Verdict::Incomplete),
+        ([4, 4], Verdict::Incomplete),
+        ([2, 3], Verdict::Tampered),
+        ([0, 0], Verdict::Tampered),
+    ] {
+        let mut bytes = original.clone();
+        [bytes[64], bytes[192]] = versions;
+        fs::write(&file, bytes).unwrap();
+        assert_eq!(host.verify().verdict, verdict, "{versions:?}");
+    }
+}

@@ -96,13 +96,10 @@ fn a_log_that_cannot_be_written_stops_recording_and_leaves_the_ledger_sealed() {
     reads(&writer, 1);
 
     failures.recv().unwrap();
-    assert!(
-        writer
-            .record_exit(1, None)
-            .unwrap_err()
-            .to_string()
-            .contains("audit.jsonl")
-    );
+    let refused = writer.record(&Event::new(1, Op::Read, Decision::Allow, b"/a"));
+    assert!(refused.unwrap_err().to_string().contains("audit.jsonl"));
+    // What follows from earlier events is still taken.
+    assert!(!writer.is_recording() && writer.record_exit(1, None).is_ok());
     assert!(writer.seal(Outcome::default()).is_err());
     assert!(failures.recv().is_err());
     assert!(

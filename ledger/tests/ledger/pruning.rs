@@ -68,3 +68,27 @@ fn the_next_prune_deletes_what_a_killed_one_left() {
     assert_eq!(prune_before(&host, Timestamp::now()), []);
     assert!(!host.session_file(id).exists());
 }
+
+#[test]
+fn an_erasure_is_told_from_pruning_and_is_accepted_by_its_id() {
+    let host = Host::new();
+    let [erased, pruned] = [host.sealed(3), host.sealed(3)];
+    assert_eq!(host.ledger.erase(&[erased]).unwrap(), [erased]);
+    assert!(!host.session_file(erased).exists());
+    let verdict = |allow_erased: &[SessionId]| {
+        let options = VerifyOptions {
+            allow_erased: allow_erased.to_vec(),
+            ..host.options()
+        };
+        verify(&host.folder(), &options).unwrap().verdict
+    };
+    assert_eq!(verdict(&[]), Verdict::Incomplete);
+    assert_eq!(verdict(&[erased]), Verdict::Intact);
+
+    host.ledger.prune(&[pruned]).unwrap();
+    assert_eq!(verdict(&[erased, pruned]), Verdict::Incomplete);
+    let reader = Reader::open(&host.folder()).unwrap();
+    assert_eq!(Vec::from_iter(reader.erased()), [erased]);
+    assert_eq!(reader.retention(), (2, None));
+    python::agrees(&host.bundle(&[]), host.key);
+}

@@ -30,12 +30,8 @@ impl SessionRow {
             selection.tolerate(filled);
         }
         let filter = selection.filter();
-        let profile = row.header.as_ref().map(|header| &header.profile);
         let wanted = super::overlaps(filter, info.started, info.ended)
-            && filter
-                .profile
-                .as_ref()
-                .is_none_or(|name| Some(name) == profile);
+            && (row.header.as_ref()).map_or(!filter.needs_header(), |it| filter.matches_header(it));
         wanted.then_some(row)
     }
 
