@@ -4,6 +4,8 @@
 //! with the `sql` feature, queried through `Answer`.
 #![forbid(unsafe_code)]
 
+#[cfg(all(feature = "sql", any(fuzzing, test)))]
+pub mod fuzzing;
 mod pattern;
 mod selection;
 #[cfg(feature = "sql")]
@@ -12,7 +14,7 @@ mod table;
 mod tail;
 mod value;
 
-pub use pattern::path_glob;
+pub use pattern::{folder_names, path_glob};
 pub use selection::{Ledgers, Selection};
 #[cfg(feature = "sql")]
 pub use sql::{Answer, Batch, Engine, SqlError, Step};

@@ -1,10 +1,10 @@
 //! Which ledgers are read, and which part of them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use aixgate_ledger::{Error, Filter, Reader, Result, SessionId, SessionInfo, State};
+use aixgate_ledger::{Error, Filter, Header, Reader, Result, SessionId, SessionInfo, State};
 
 use crate::Opened;
 
@@ -13,6 +13,9 @@ pub struct Ledgers {
     readers: Vec<Reader>,
     /// A ledger that the first session has yet to make.
     awaited: Option<PathBuf>,
+    /// Whether this is the reader's own ledger, and not some that were named.
+    is_own: bool,
+    homes: OnceLock<Vec<PathBuf>>,
 }
 
 impl Ledgers {
@@ -21,14 +24,18 @@ impl Ledgers {
         Ok(Self {
             readers: readers.collect::<Result<_>>()?,
             awaited: None,
+            is_own: false,
+            homes: OnceLock::new(),
         })
     }
 
-    /// One ledger, which reads as empty until it exists.
+    /// The reader's own ledger, which reads as empty until it exists.
     pub fn expect(path: PathBuf) -> Result<Self> {
         let mut ledgers = Self {
             readers: Vec::new(),
             awaited: Some(path),
+            is_own: true,
+            homes: OnceLock::new(),
         };
         ledgers.refresh().map(|()| ledgers)
     }
@@ -74,6 +81,20 @@ impl Ledgers {
         }
     }
 
+    /// What `~` stands for: the reader's home in their own ledger, and in any other the homes of
+    /// those who were recorded. Finding those opens every session, once.
+    pub fn homes(&self) -> &[PathBuf] {
+        self.homes.get_or_init(|| {
+            if self.is_own {
+                return Vec::from_iter(std::env::home_dir());
+            }
+            let sessions = self.sessions(&Filter::default());
+            let opened = sessions.iter().filter_map(|info| info.open().ok());
+            let homes: BTreeSet<_> = opened.flat_map(|it| homes_of(it.header())).collect();
+            homes.into_iter().collect()
+        })
+    }
+
     /// The place among the opened paths of the ledger that has most of this session.
     pub fn holder(&self, id: SessionId) -> Option<usize> {
         let only = Filter {
@@ -90,7 +111,7 @@ impl Ledgers {
 
     /// In the order they began. Of a session that two bundles of one machine hold, the fuller copy
     /// counts. One machine's session never stands in for another's, whatever id it claims.
-    fn sessions(&self, filter: &Filter) -> Vec<SessionInfo> {
+    pub fn sessions(&self, filter: &Filter) -> Vec<SessionInfo> {
         let mut sessions: Vec<SessionInfo> = Vec::new();
         let mut places = HashMap::new();
         for reader in &self.readers {
@@ -111,6 +132,26 @@ impl Ledgers {
         }
         sessions
     }
+}
+
+/// The first release did not record the home, so there it is each place where it usually is.
+fn homes_of(header: &Header) -> Vec<PathBuf> {
+    if let Some(home) = &header.home {
+        return vec![home.into()];
+    }
+    let user = &header.user;
+    let usual = match header.uid {
+        0 => ["/root".into(), "/var/root".into()],
+        _ => [format!("/home/{user}"), format!("/Users/{user}")],
+    };
+    let above = Path::new(&header.cwd).ancestors();
+    let named = above.filter(|folder| folder.file_name().is_some_and(|name| name == &**user));
+    (usual
+        .iter()
+        .map(Path::new)
+        .chain(named.last())
+        .map(Path::to_owned))
+    .collect()
 }
 
 fn fullness(info: &SessionInfo) -> (bool, Option<u64>) {
@@ -135,6 +176,10 @@ impl Selection {
         }
     }
 
+    pub fn ledgers(&self) -> &Ledgers {
+        &self.ledgers
+    }
+
     pub fn filter(&self) -> &Filter {
         &self.filter
     }
@@ -153,7 +198,7 @@ impl Selection {
         self.ledgers.sessions(filter)
     }
 
-    /// `None` for a session that is pruned, damaged, or of another profile than the filter's.
+    /// `None` for a session that is pruned, damaged, or of another profile or project than the filter's.
     pub fn open(&self, info: &SessionInfo) -> Option<Opened> {
         if info.state == State::Pruned {
             return None;

@@ -25,6 +25,7 @@ pub struct Settings {
     prompt_timeout: Option<Timeout>,
     kept_contents: Option<KeptContents>,
     destinations: Vec<Destination>,
+    retention: Option<Period>,
 }
 
 #[derive(Default, Deserialize)]
@@ -34,11 +35,16 @@ struct File {
     prompt_timeout: Option<Timeout>,
     kept_contents: Option<KeptContents>,
     destinations: Option<Vec<DestinationSettings>>,
+    retention: Option<Period>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(transparent)]
 struct Timeout(#[serde(deserialize_with = "span")] Duration);
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(transparent)]
+struct Period(#[serde(deserialize_with = "period")] jiff::Span);
 
 /// How the file that a policy names in `audit.log` is rotated.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -82,12 +88,7 @@ impl Default for KeptContents {
 impl Settings {
     /// A missing file gives the defaults. The user's adds to the managed one, and undoes none of it.
     pub fn load(config: &ConfigDir) -> Result<Self> {
-        let mut settings = Self::default();
-        let managed = Path::new(MANAGED_SETTINGS);
-        if !is_absent(managed) {
-            check_managed("the managed settings", managed)?;
-            settings.add(managed)?;
-        }
+        let mut settings = Self::managed()?;
         let own = config.path().join("config.yaml");
         if !is_absent(&own) {
             settings.add(&own)?;
@@ -95,10 +96,33 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The managed settings alone.
+    pub fn managed() -> Result<Self> {
+        let mut settings = Self::default();
+        let managed = Path::new(MANAGED_SETTINGS);
+        if !is_absent(managed) {
+            check_managed("the managed settings", managed)?;
+            settings.add(managed)?;
+        }
+        Ok(settings)
+    }
+
+    /// How long each session must be kept after it ends.
+    pub fn retention(&self) -> Option<jiff::Span> {
+        self.retention.map(|it| it.0)
+    }
+
     fn add(&mut self, path: &Path) -> Result<()> {
         let bytes = yaml::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let (file, lines): (File, _) =
             yaml::parse(&bytes).with_context(|| path.display().to_string())?;
+        ensure!(
+            file.retention.is_none() || path == Path::new(MANAGED_SETTINGS),
+            "{}: line {}: `retention` belongs in {MANAGED_SETTINGS}; here, nothing is deleted unless you run `aixgate audit prune`",
+            path.display(),
+            lines.of("/retention")
+        );
+        self.retention = self.retention.or(file.retention);
         self.audit_log = self.audit_log.or(file.audit_log);
         self.prompt_timeout = self.prompt_timeout.or(file.prompt_timeout);
         self.kept_contents = self.kept_contents.take().or(file.kept_contents);
@@ -176,6 +200,19 @@ fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error
     (span.and_then(|span| span.try_into().ok())).ok_or_else(|| {
         de::Error::custom(format!(
             "prompt_timeout is `{text}`; give a time with its unit, as in 90s"
+        ))
+    })
+}
+
+/// Less than a day is a slip, such as `6m` for six months.
+fn period<'de, D: Deserializer<'de>>(deserializer: D) -> Result<jiff::Span, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let has_days = |it: &jiff::Span| {
+        it.get_years() > 0 || it.get_months() > 0 || it.get_weeks() > 0 || it.get_days() > 0
+    };
+    text.parse().ok().filter(has_days).ok_or_else(|| {
+        de::Error::custom(format!(
+            "retention is `{text}`; give days, weeks, months or years, as in 90d, 6mo or 1y"
         ))
     })
 }

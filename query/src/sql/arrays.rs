@@ -64,6 +64,10 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
     }
 }
 
+fn is_utc(zone: &str) -> bool {
+    [UTC, "UTC", "Etc/UTC", "Z"].contains(&zone)
+}
+
 pub fn value(array: &ArrayRef, row: usize) -> Value<'_> {
     if array.is_null(row) {
         return Value::Null;
@@ -81,10 +85,12 @@ pub fn value(array: &ArrayRef, row: usize) -> Value<'_> {
         DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
         DataType::Utf8 => Value::Text(array.as_string::<i32>().value(row).into()),
         DataType::Utf8View => Value::Text(array.as_string_view().value(row).into()),
-        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+        // Any other time is a reading of some local clock. Arrow prints it with that clock's offset
+        // or, where it has none, without a zone.
+        DataType::Timestamp(TimeUnit::Microsecond, Some(zone)) if is_utc(zone) => {
             Value::Time(array.as_primitive::<TimestampMicrosecondType>().value(row))
         }
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => Value::Time(
+        DataType::Timestamp(TimeUnit::Nanosecond, Some(zone)) if is_utc(zone) => Value::Time(
             array
                 .as_primitive::<TimestampNanosecondType>()
                 .value(row)

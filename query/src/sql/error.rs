@@ -3,6 +3,9 @@
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
 
+const TIMES: &str = "Write a time as '2026-01-31', '2026-01-31 08:15:00' (both in UTC) or \
+    '2026-01-31T08:15:00+01:00', or as now() - INTERVAL '1 day'.";
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SqlError(String);
@@ -21,7 +24,7 @@ impl From<std::io::Error> for SqlError {
 
 impl From<DataFusionError> for SqlError {
     fn from(error: DataFusionError) -> Self {
-        Self(match error.find_root() {
+        let message = match error.find_root() {
             DataFusionError::SchemaError(cause, _) => schema(cause),
             DataFusionError::SQL(cause, _) => match &**cause {
                 ParserError::TokenizerError(why) | ParserError::ParserError(why) => {
@@ -37,7 +40,16 @@ impl From<DataFusionError> for SqlError {
                 "give one statement at a time".into()
             }
             other => other.strip_backtrace(),
-        })
+        };
+        let is_about_a_time = [
+            "parsing timestamp",
+            "to value of Date",
+            "to value of Timestamp",
+        ];
+        match is_about_a_time.iter().any(|words| message.contains(words)) {
+            true => Self(format!("{message}\n{TIMES}")),
+            false => Self(message),
+        }
     }
 }
 

@@ -9,14 +9,19 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
 
+use crate::Selection;
+
 /// Patterns can come from a column, so there can be any number of them.
 const MAX_KEPT: usize = 256;
 
-#[derive(Default)]
-struct Compiled(Mutex<HashMap<String, Arc<PathGlob>>>);
+struct Compiled {
+    kept: Mutex<HashMap<String, Arc<PathGlob>>>,
+    selection: Arc<Selection>,
+}
 
-pub fn function() -> ScalarUDF {
-    let compiled = Compiled::default();
+pub fn function(selection: Arc<Selection>) -> ScalarUDF {
+    let kept = Mutex::default();
+    let compiled = Compiled { kept, selection };
     create_udf(
         "glob",
         vec![DataType::Utf8, DataType::Utf8],
@@ -58,11 +63,11 @@ impl Compiled {
     }
 
     fn get(&self, pattern: &str) -> Result<Arc<PathGlob>> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(glob) = kept.get(pattern) {
             return Ok(glob.clone());
         }
-        let glob = crate::path_glob(pattern)
+        let glob = crate::path_glob(pattern, || self.selection.ledgers().homes())
             .map_err(|error| DataFusionError::Execution(error.to_string()))?;
         if kept.len() == MAX_KEPT {
             kept.clear();

@@ -7,6 +7,9 @@ use std::ops::ControlFlow;
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool, MemoryReservation};
 use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, Select, Statement, Visit, Visitor};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::SqlError;
 
@@ -15,6 +18,8 @@ const MAX_SQL: usize = 100 << 10;
 const MAX_DEPTH: usize = 256;
 /// A CTE counts each time it is used, so a short query can have a vast plan.
 const MAX_PARTS: usize = 256;
+/// Each level of a list or struct is a level of recursion for all that handles its type.
+const MAX_TYPE_DEPTH: usize = 32;
 /// Past this, sorts and groupings go on in temporary files.
 const SPILL_AT: usize = 256 << 20;
 /// For joins and whatever else has to stay in memory.
@@ -27,7 +32,43 @@ pub fn check_text(sql: &str) -> Result<(), SqlError> {
             MAX_SQL >> 10
         )));
     }
+    if type_depth(sql) > MAX_TYPE_DEPTH {
+        return Err(SqlError::new(format!(
+            "a type or a list is nested past the limit of {MAX_TYPE_DEPTH}"
+        )));
+    }
     Ok(())
+}
+
+/// How deep `int[][]`, `[[1]]` or `ARRAY<ARRAY<int>>` goes. This is judged by tokens, since the
+/// parser sets no limit on a type, and even dropping a deep one overflows the stack.
+fn type_depth(sql: &str) -> usize {
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize();
+    let (mut depth, mut deepest, mut last) = (0, 0, Token::EOF);
+    // The depth at each bracket that is open, and at the one that was closed last.
+    let (mut open, mut closed) = (Vec::new(), 0);
+    for token in tokens.into_iter().flatten() {
+        match (&last, &token) {
+            (_, Token::Whitespace(_)) => continue,
+            (Token::RBracket, Token::LBracket) => open.push(closed + 1),
+            (_, Token::LBracket) => open.push(open.last().unwrap_or(&0) + 1),
+            (_, Token::RBracket) => closed = open.pop().unwrap_or(0),
+            (Token::Word(word), Token::Lt)
+                if matches!(
+                    word.keyword,
+                    Keyword::ARRAY | Keyword::STRUCT | Keyword::MAP
+                ) =>
+            {
+                depth += 1;
+            }
+            (_, Token::Gt) => depth = usize::saturating_sub(depth, 1),
+            (_, Token::ShiftRight) => depth = usize::saturating_sub(depth, 2),
+            _ => {}
+        }
+        deepest = deepest.max(depth + open.last().unwrap_or(&0));
+        last = token;
+    }
+    deepest
 }
 
 /// Planning takes time in the square of these sizes, or worse.
@@ -156,5 +197,22 @@ impl MemoryPool for Memory {
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} and {}", self.spilling, self.resident)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_is_as_deep_as_its_brackets_whether_they_nest_or_follow_each_other() {
+        for (sql, depth) in [
+            ("SELECT argv[1], argv[2], '[[[[' WHERE 1 < 2", 1),
+            ("SELECT NULL::int[] /* */ [3][]", 3),
+            ("SELECT [[1], [2], [3]]", 2),
+            ("SELECT NULL::ARRAY<STRUCT<a int[]>>, NULL::ARRAY<int>", 3),
+        ] {
+            assert_eq!(type_depth(sql), depth, "{sql}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod error;
 mod glob;
+mod hints;
 mod limits;
 mod plan;
 mod scan;
@@ -11,6 +12,7 @@ mod shorthand;
 mod skip;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -27,6 +29,8 @@ use scan::Progress;
 
 /// Planning recurses over the query. Only the pages that are touched take memory.
 const STACK: usize = 256 << 20;
+/// For the threads that read the ledger. They recurse only over a condition.
+const SCAN_STACK: usize = 32 << 20;
 
 /// DataFusion, setting itself up in the background. A long history takes as long to open.
 pub struct Engine(JoinHandle<Result<SessionContext, SqlError>>);
@@ -40,22 +44,30 @@ impl Engine {
 /// A query that runs in the background, a few batches ahead of its reader.
 pub struct Answer {
     steps: Receiver<Result<Step, SqlError>>,
-    progress: Arc<Progress>,
     /// After `steps`, so that a worker that is waiting to send is let go before it is joined.
-    _worker: Worker,
+    worker: Worker,
 }
 
 /// Ends the query when dropped, and waits until it has removed its temporary files.
-struct Worker(AbortHandle, Option<JoinHandle<()>>);
+struct Worker {
+    abort: AbortHandle,
+    thread: Option<JoinHandle<()>>,
+    progress: Arc<Progress>,
+}
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.0.abort();
-        let _ = self.1.take().map(JoinHandle::join);
+        self.abort.abort();
+        // Planning cannot be interrupted, and makes no files.
+        if self.progress.is_planned.load(Relaxed) {
+            let _ = self.thread.take().map(JoinHandle::join);
+        }
     }
 }
 
 pub enum Step {
+    /// Why a condition is unlikely to find what was meant. This comes first, if at all.
+    Hints(Vec<String>),
     /// The names of the result's columns, all different. This comes before any rows.
     Columns(Vec<String>),
     Rows(Batch),
@@ -81,7 +93,7 @@ impl Answer {
         let progress = Arc::new(Progress::default());
         let (sql, shared) = (sql.to_owned(), progress.clone());
         let runtime = tokio::runtime::Builder::new_current_thread()
-            .thread_stack_size(STACK)
+            .thread_stack_size(SCAN_STACK)
             .build()?;
         let (work, abort) = abortable(async move {
             let end = run(engine, &sql, selection, shared, &sender).await;
@@ -92,14 +104,24 @@ impl Answer {
         })?;
         Ok(Self {
             steps,
-            progress,
-            _worker: Worker(abort, Some(thread)),
+            worker: Worker {
+                abort,
+                thread: Some(thread),
+                progress,
+            },
         })
     }
 
     /// So many records have been read, of about so many.
     pub fn progress(&self) -> (u64, u64) {
-        self.progress.records()
+        self.worker.progress.records()
+    }
+
+    /// Whether it is at work that depends on the SQL alone, and not on the size of the ledger.
+    /// For some SQL that never ends, so the caller should set a limit on it.
+    pub fn is_planning(&self) -> bool {
+        let progress = &self.worker.progress;
+        !progress.is_planned.load(Relaxed) && !progress.is_listing.load(Relaxed)
     }
 
     /// Waits for the next step, but no longer than `patience`.
@@ -124,9 +146,13 @@ async fn run(
     sender: &SyncSender<Result<Step, SqlError>>,
 ) -> Result<(), SqlError> {
     let context = engine.0.join().map_err(|_| engine_failed())??;
-    let frame = plan::plan(context, sql, selection, progress).await?;
+    let (frame, hints) = plan::plan(context, sql, selection, progress.clone()).await?;
+    if !hints.is_empty() {
+        let _ = sender.send(Ok(Step::Hints(hints)));
+    }
     let names = plan::column_names(frame.schema());
     let mut batches = frame.execute_stream().await?;
+    progress.is_planned.store(true, Relaxed);
     let mut step = Step::Columns(names);
     while sender.send(Ok(step)).is_ok() {
         match batches.next().await {

@@ -11,24 +11,27 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 use super::scan::{Progress, Provider};
-use super::{SqlError, glob, limits, shorthand};
+use super::{SqlError, glob, hints, limits, shorthand};
 use crate::{Selection, Table};
 
+/// Also gives hints about conditions that are likely to be mistakes.
 pub async fn plan(
     context: SessionContext,
     sql: &str,
     selection: Arc<Selection>,
     progress: Arc<Progress>,
-) -> Result<DataFrame, SqlError> {
+) -> Result<(DataFrame, Vec<String>), SqlError> {
     limits::check_text(sql)?;
     for table in Table::ALL {
         let provider = Provider::new(table, selection.clone(), progress.clone());
         context.register_table(table.name(), Arc::new(provider))?;
     }
+    context.register_udf(glob::function(selection.clone()));
     let state = context.state();
     let mut statement = state.sql_to_statement(&shorthand::complete(sql), &Dialect::Generic)?;
     let query = query_in(&mut statement)?;
     limits::check_size(query)?;
+    let hints = hints::find(query);
     shorthand::expand(query, &state);
 
     let named = state.resolve_table_references(&statement)?;
@@ -53,7 +56,7 @@ pub async fn plan(
         .with_allow_dml(false)
         .with_allow_statements(false);
     read_only.verify_plan(&plan).map_err(|_| not_a_query())?;
-    Ok(DataFrame::new(state, plan))
+    Ok((DataFrame::new(state, plan), hints))
 }
 
 pub fn context() -> Result<SessionContext, SqlError> {
@@ -63,9 +66,10 @@ pub fn context() -> Result<SessionContext, SqlError> {
         .with_target_partitions(1)
         .set_str("datafusion.execution.time_zone", super::arrays::UTC);
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(limits::Memory::new()));
-    let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
-    context.register_udf(glob::function());
-    Ok(context)
+    Ok(SessionContext::new_with_config_rt(
+        config,
+        runtime.build_arc()?,
+    ))
 }
 
 fn query_in(statement: &mut Statement) -> Result<&mut ast::Statement, SqlError> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use aixgate_ledger::{BlockRef, SessionInfo};
 use async_trait::async_trait;
@@ -30,6 +30,9 @@ const MAX_THREADS: usize = 16;
 pub struct Progress {
     read: AtomicU64,
     expected: AtomicU64,
+    /// Whether planning is waiting for the list of sessions, which takes longer the more there are.
+    pub is_listing: AtomicBool,
+    pub is_planned: AtomicBool,
 }
 
 impl Progress {
@@ -88,7 +91,9 @@ impl TableProvider for Provider {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let bounds = Bounds::new(self.selection.filter(), filters);
+        self.progress.is_listing.store(true, Relaxed);
         let mut sessions = self.selection.sessions_within(&bounds.filter);
+        self.progress.is_listing.store(false, Relaxed);
         if let Some(ids) = &bounds.sessions {
             sessions.retain(|info| ids.contains(&info.id));
         }

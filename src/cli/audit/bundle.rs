@@ -1,15 +1,16 @@
 //! `aixgate audit bundle`
 
+use std::collections::HashSet;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use aixgate_ledger::{Filter, Reader, SessionInfo};
+use aixgate_ledger::{Filter, Reader, SessionInfo, State};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use jiff::Timestamp;
 
 use super::output::Output;
-use super::{LedgerArgs, count, when};
+use super::{LedgerArgs, count, filters, when};
 
 #[derive(Args)]
 pub struct Bundle {
@@ -25,6 +26,9 @@ pub struct Bundle {
     /// Take sessions that were active before this time
     #[arg(long, value_name = "TIME", value_parser = when::parse)]
     until: Option<Timestamp>,
+    /// Take sessions whose project is this folder, is in it, or has it in it
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
     #[command(flatten)]
     ledger: LedgerArgs,
 }
@@ -65,6 +69,19 @@ impl Bundle {
             (named.is_empty() || named.contains(&info.id))
                 && self.until.is_none_or(|until| info.started < until)
         });
+        if let Some(folder) = &self.project {
+            let of_project = filters::of_project(&self.ledger.open()?, folder)?;
+            let of_project: HashSet<_> = of_project.map(|info| info.id).collect();
+            // A session that cannot be opened may be the project's, so it is not passed over.
+            let is_damaged =
+                |info: &SessionInfo| info.state != State::Pruned && info.open().is_err();
+            sessions.retain(|info| of_project.contains(&info.id) || is_damaged(info));
+            ensure!(
+                !sessions.is_empty(),
+                "no session of the project {} is among those chosen; `aixgate audit sessions` lists them",
+                folder.display()
+            );
+        }
         Ok(sessions)
     }
 }

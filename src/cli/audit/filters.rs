@@ -1,8 +1,10 @@
 //! The flags that choose what a command reads.
 
-use aixgate_ledger::{Filter, Op, PathGlob, SessionId};
-use aixgate_query::{Ledgers, Selection, path_glob};
-use anyhow::{Result, bail, ensure};
+use std::path::{Path, PathBuf};
+
+use aixgate_ledger::{Filter, Op, SessionId, SessionInfo};
+use aixgate_query::{Ledgers, Selection, folder_names, path_glob};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use jiff::Timestamp;
 
@@ -24,6 +26,9 @@ pub(super) struct Scope {
     /// Only sessions that ran under this profile
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
+    /// Only sessions whose project is this folder, is in it, or has it in it
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
     #[command(flatten)]
     pub ledger: LedgerArgs,
 }
@@ -36,8 +41,8 @@ pub(super) struct Filters {
     #[arg(long)]
     denied_only: bool,
     /// Only where the path or target matches this glob. One without a leading / matches at any depth
-    #[arg(long, value_name = "GLOB", value_parser = path_glob)]
-    path: Option<PathGlob>,
+    #[arg(long, value_name = "GLOB", value_parser = check_glob)]
+    path: Option<String>,
     /// Only this operation: read, write, stat, exec, unlink, rename, list, connect, syscall or note
     #[arg(long, value_name = "OP")]
     op: Option<Op>,
@@ -47,10 +52,10 @@ pub(super) struct Filters {
 
 impl Scope {
     pub fn select(&self) -> Result<Selection> {
-        self.narrow(Filter::default())
+        self.narrow(|_| Ok(Filter::default()))
     }
 
-    fn narrow(&self, filter: Filter) -> Result<Selection> {
+    fn narrow(&self, filter: impl FnOnce(&Ledgers) -> Result<Filter>) -> Result<Selection> {
         if let (Some(since), Some(until)) = (self.since, self.until) {
             ensure!(
                 since <= until,
@@ -59,12 +64,14 @@ impl Scope {
         }
         let ledgers = self.ledger.open()?;
         let session = self.session_id.as_deref().map(|name| ledgers.select(name));
+        let projects = self.project.as_deref().map(|it| project(&ledgers, it));
         let filter = Filter {
             since: self.since,
             until: self.until,
             session: session.transpose()?.map(|info| info.id),
             profile: self.profile.clone(),
-            ..filter
+            projects: projects.transpose()?.unwrap_or_default(),
+            ..filter(&ledgers)?
         };
         Ok(Selection::new(ledgers, filter))
     }
@@ -73,13 +80,47 @@ impl Scope {
 impl Filters {
     /// Opens the ledgers. End with [`all_read`], so that damage is not passed over in silence.
     pub fn select(&self) -> Result<Selection> {
-        self.scope.narrow(Filter {
-            denied_only: self.denied_only,
-            path: self.path.clone(),
-            op: self.op,
-            ..Filter::default()
+        self.scope.narrow(|ledgers| {
+            let path = (self.path.as_deref()).map(|it| path_glob(it, || ledgers.homes()));
+            Ok(Filter {
+                denied_only: self.denied_only,
+                path: path.transpose()?,
+                op: self.op,
+                ..Filter::default()
+            })
         })
     }
+}
+
+/// Finds a bad glob while the flags are read. Whose home `~` is can wait for the ledgers.
+fn check_glob(pattern: &str) -> Result<String> {
+    let homes = [PathBuf::from("/")];
+    path_glob(pattern, || &homes)?;
+    Ok(pattern.into())
+}
+
+fn project(ledgers: &Ledgers, folder: &Path) -> Result<Vec<String>> {
+    let names = Some(folder_names(folder, || ledgers.homes())).filter(|it| !it.is_empty());
+    names.with_context(|| {
+        let folder = folder.display();
+        format!("--project {folder} names a folder that is not known here; write the path out")
+    })
+}
+
+/// The sessions that `--project FOLDER` keeps, oldest first. A session is opened only when the
+/// iterator reaches it, so `.next_back()` is a quick way to the latest. Pruned and damaged ones
+/// are left out.
+pub(super) fn of_project(
+    ledgers: &Ledgers,
+    folder: &Path,
+) -> Result<impl DoubleEndedIterator<Item = SessionInfo> + use<>> {
+    let filter = Filter {
+        projects: project(ledgers, folder)?,
+        ..Filter::default()
+    };
+    let sessions = ledgers.sessions(&filter).into_iter();
+    Ok(sessions
+        .filter(move |info| (info.open()).is_ok_and(|it| filter.matches_header(it.header()))))
 }
 
 /// All of one session.

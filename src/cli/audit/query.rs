@@ -1,5 +1,7 @@
 //! `aixgate audit query`
 
+mod limits;
+
 use std::io::{IsTerminal, stdout};
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use aixgate_query::{Answer, Engine, Step};
 use anyhow::Result;
 use clap::Args;
 
+use self::limits::Limits;
 use super::filters::{Filters, all_read};
 use crate::cli::say;
 use crate::report::progress::{Meter, TICK};
@@ -38,14 +41,16 @@ impl Query {
         let engine = Engine::start()?;
         let selection = Arc::new(self.filters.select()?);
         let sql = self.sql.as_deref().unwrap_or_default();
+        let mut limits = Limits::impose()?;
         let answer = Answer::start(engine, sql, selection.clone())?;
         let shares_screen = stdout().is_terminal();
         let mut meter = Meter::start();
         let mut out: Option<Box<dyn Rows>> = None;
-        let mut any = false;
+        let (mut any, mut hints) = (false, Vec::new());
         loop {
             match (answer.next(TICK)?, &mut out) {
                 (Step::Done, _) => break,
+                (Step::Hints(found), _) => hints = found,
                 (Step::Columns(names), _) => out = Some(self.format.writer(names, stdout().lock())),
                 (Step::Rows(batch), Some(out)) => {
                     if shares_screen {
@@ -58,6 +63,7 @@ impl Query {
                 }
                 _ => {}
             }
+            limits.check(answer.is_planning())?;
             // Rows that stream to the screen show progress by themselves, and may end mid-line.
             if !(any && shares_screen && self.format != Format::Table) {
                 let (read, of) = answer.progress();
@@ -70,6 +76,9 @@ impl Query {
         }
         if !any && self.format == Format::Table {
             say("no rows");
+        }
+        for hint in hints {
+            say(&format!("hint: {hint}"));
         }
         all_read(&selection)
     }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use aixgate_ledger::{
-    Anchor, Error, Finding, Ledger, Report, SessionReport, State, Verdict, VerifyOptions,
+    Anchor, Error, Finding, Ledger, Omitted, Report, SessionId, SessionReport, State, Verdict,
+    VerifyOptions,
 };
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -32,6 +33,12 @@ pub struct Verify {
     /// Accept that sessions which ended before this date were pruned
     #[arg(long, value_name = "DATE", value_parser = when::parse)]
     allow_pruned_before: Option<Timestamp>,
+    /// Accept that this session was erased with `prune --session-id`. May be repeated
+    #[arg(long, value_name = "ID")]
+    allow_erased: Vec<SessionId>,
+    /// Exit 2 if a bundle leaves out any of the machine's sessions
+    #[arg(long)]
+    complete: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -42,7 +49,7 @@ pub struct Verify {
 /// Where the key that everything rests on came from.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum KeySource {
+pub(super) enum KeySource {
     Given,
     Machine,
     Ledger,
@@ -80,7 +87,9 @@ impl Verify {
     }
 
     fn check(&self) -> Result<Checked> {
-        let (mut options, key_source) = self.trust()?;
+        let (mut options, key_source) = trust(self.key.as_deref(), &self.ledger)?;
+        options.allow_erased = self.allow_erased.clone();
+        options.complete = self.complete;
         options.allow_pruned_before = self.allow_pruned_before;
         for path in &self.anchor {
             options.anchors.extend(parse_file(path, Anchor::parse_all)?);
@@ -104,21 +113,6 @@ impl Verify {
         Ok(Checked { report, key_source })
     }
 
-    fn trust(&self) -> Result<(VerifyOptions, KeySource)> {
-        let mut options = VerifyOptions::default();
-        if let Some(path) = &self.key {
-            options.key = Some(parse_file(path, str::parse)?);
-            return Ok((options, KeySource::Given));
-        }
-        if self.ledger.named.is_empty() {
-            options = Ledger::local_trust(ConfigDir::locate()?.path())?;
-        }
-        let source = options
-            .key
-            .map_or(KeySource::Ledger, |_| KeySource::Machine);
-        Ok((options, source))
-    }
-
     fn print(&self, checked: &Checked) -> io::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
@@ -133,7 +127,23 @@ impl Verify {
     }
 }
 
-fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Error>) -> Result<T> {
+/// What to check against: the key in the file `key`, or else the best that this machine knows.
+pub(super) fn trust(key: Option<&Path>, ledger: &LedgerArgs) -> Result<(VerifyOptions, KeySource)> {
+    let mut options = VerifyOptions::default();
+    if let Some(path) = key {
+        options.key = Some(parse_file(path, str::parse)?);
+        return Ok((options, KeySource::Given));
+    }
+    if ledger.named.is_empty() {
+        options = Ledger::local_trust(ConfigDir::locate()?.path())?;
+    }
+    let source = options
+        .key
+        .map_or(KeySource::Ledger, |_| KeySource::Machine);
+    Ok((options, source))
+}
+
+pub(super) fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Error>) -> Result<T> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes));
     let size = read.with_context(|| format!("cannot read {}", path.display()))?;
@@ -150,19 +160,34 @@ fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Error>) -> Resul
 }
 
 fn lines(report: &Report) -> Vec<String> {
-    let mut lines: Vec<_> = report.sessions.iter().map(session_line).collect();
+    if report.other_key.is_some() {
+        let findings = report.findings.iter().map(Finding::to_string);
+        let verdict = "WRONG KEY: nothing was checked. If this is the key that the machine was enrolled with, its ledger was replaced.";
+        return findings.chain([verdict.into()]).collect();
+    }
+    let checked = report.sessions.iter();
+    let checked = checked.map(|it| (it.started, session_line(it)));
+    let omitted = report.omitted_sessions.iter();
+    let omitted = omitted.map(|it| (it.started, omitted_line(it)));
+    let mut sessions: Vec<_> = checked.chain(omitted).collect();
+    if !report.omitted.is_empty() {
+        sessions.sort_by_key(|(started, _)| *started);
+    }
+    let mut lines: Vec<_> = sessions.into_iter().map(|(_, line)| line).collect();
     if !lines.is_empty() {
         lines.push(String::new());
     }
     lines.extend(report.findings.iter().map(Finding::to_string));
     lines.push(summary(report));
     if report.verdict != Verdict::Tampered {
-        let pruned =
-            |session: &SessionReport| session.state == State::Pruned && session.unchecked.is_some();
-        if report.sessions.iter().any(pruned) {
+        let unchecked = || report.sessions.iter().filter(|it| it.unchecked.is_some());
+        if unchecked().any(|it| it.state == State::Pruned && it.erased.is_none()) {
             lines.push(
                 "If the pruning was expected, accept it with --allow-pruned-before DATE.".into(),
             );
+        }
+        if unchecked().any(|it| it.erased.is_some()) {
+            lines.push("If an erasure was expected, accept it with --allow-erased ID.".into());
         }
         lines.extend(report.limits.iter().cloned());
     }
@@ -184,18 +209,31 @@ fn session_line(session: &SessionReport) -> String {
         }
         _ => format!("{events}; no end is recorded, so its tail is unproven"),
     };
-    let started = session
-        .started
-        .map(|time| format!("{time:.0}"))
-        .unwrap_or_default();
-    format!(
-        "{}  {started:20}  {:9}  {detail}",
-        session.id, session.state
-    )
+    row(session.id, session.started, session.state.as_str(), &detail)
+}
+
+fn omitted_line(session: &Omitted) -> String {
+    let mut detail = match (session.records, session.ended) {
+        (Some(records), Some(ended)) => {
+            let records = count(records, "record");
+            format!("not in this bundle: {records}, until {ended:.0}")
+        }
+        _ => "not in this bundle, and without a recorded end".into(),
+    };
+    if session.pruned {
+        detail += "; it was pruned";
+    }
+    row(session.id, session.started, "left out", &detail)
+}
+
+fn row(id: SessionId, started: Option<Timestamp>, state: &str, detail: &str) -> String {
+    let started = started.map(|time| format!("{time:.0}")).unwrap_or_default();
+    format!("{id}  {started:20}  {state:9}  {detail}")
 }
 
 fn summary(report: &Report) -> String {
     let verdict = match report.verdict {
+        Verdict::Intact if !report.omitted.is_empty() => "Intact, but not complete",
         Verdict::Intact => "Intact",
         Verdict::Tampered => "TAMPERED",
         Verdict::Incomplete => "Not fully checked",
@@ -216,6 +254,9 @@ fn summary(report: &Report) -> String {
             0 => {}
             number => parts.push(format!("{number} {state}")),
         }
+    }
+    if let left_out @ 1.. = report.omitted.len() {
+        parts.push(format!("{left_out} more left out"));
     }
     parts.push(
         count(

@@ -7,6 +7,7 @@ mod incident;
 mod output;
 mod page;
 mod sql;
+mod sql_limits;
 mod story;
 mod suggest;
 mod tail;

@@ -334,3 +334,80 @@ fn a_path_is_found_however_it_is_written() {
         );
     }
 }
+
+#[test]
+fn a_condition_that_cannot_match_gets_a_hint_and_a_bad_date_the_forms_that_are_taken() {
+    let (world, _) = ledger();
+    let count = [
+        "query",
+        "SELECT count(*) WHERE decision='DENY'",
+        "--format=csv",
+    ];
+    let ran = audit(&world, &count).exits(0);
+    assert_eq!(ran.stdout, "count(*)\n0\n");
+    assert_line(&ran.stderr, &["hint", "'deny'"]);
+    for condition in ["ts > '26/12/2026'", "ts::date = 'yesterday'"] {
+        let ran = audit(&world, &["query", &format!("WHERE {condition}")]).exits(1);
+        assert_line(&ran.stderr, &["Write a time as '2026-01-31'"]);
+    }
+}
+
+#[test]
+fn only_a_time_in_utc_is_printed_with_z() {
+    let (world, _) = ledger();
+    let noon = "(ts - (ts - '2026-07-01T12:00:00Z'::timestamptz))";
+    let sql =
+        format!("SELECT {noon} AS utc, {noon} AT TIME ZONE 'Europe/Berlin' AS berlin LIMIT 1");
+    let row = world.query(&sql).remove(0);
+    assert_eq!(row["utc"], "2026-07-01T12:00:00.000000Z");
+    let berlin = row["berlin"].as_str().unwrap();
+    assert!(
+        berlin.starts_with("2026-07-01T14:00:00") && !berlin.ends_with('Z'),
+        "{berlin}"
+    );
+}
+
+#[test]
+fn in_someone_elses_bundle_the_home_is_theirs() {
+    let (developer, auditor) = (World::new(), World::new());
+    developer.write("~/.aws/credentials", "x");
+    developer.inside("cat ~/.aws/credentials; true").ok();
+    audit(&developer, &["bundle", "-o", "b"]).ok();
+    auditor.write("b", std::fs::read(developer.path("b")).unwrap());
+    let count = |args: &[&str]| rows(&auditor, &[&["query", "--ledger", "b"], args].concat());
+    let expected = count(&["SELECT count(*) WHERE path LIKE '%/.aws%'"]);
+    assert_ne!(expected, json!([[0]]));
+    assert_eq!(count(&["SELECT count(*)", "--path", "~/.aws"]), expected);
+    assert_eq!(
+        count(&["SELECT count(*) WHERE glob(path, '~/.aws')"]),
+        expected
+    );
+}
+
+#[test]
+fn project_keeps_the_sessions_of_a_folder_however_it_is_named() {
+    let world = World::new();
+    let script = "mkdir -p ~/app/src ~/app2; ln -s app ~/link
+        for it in app app2 app; do cd ~/$it; aixgate run --quiet -- true; done";
+    world.outside(script).ok();
+    for (folder, sessions) in [
+        ("~/app", 2),
+        ("'~/app2'", 1),
+        ("~/link/", 2),
+        ("~/app/src", 2),
+        ("~/app/../app2", 1),
+        ("~/other", 0),
+    ] {
+        for command in ["sessions", "query 'SELECT DISTINCT session_id'"] {
+            let listed = format!("aixgate audit {command} --project {folder} --format jsonl");
+            let listed = world.outside(&listed).ok();
+            assert_eq!(listed.lines().count(), sessions, "{command} {folder}");
+        }
+    }
+    let bundle = "aixgate audit bundle --project ~/app2 -o b; aixgate audit verify --ledger b";
+    let told = world.outside(bundle).ok();
+    assert_eq!(told.matches("not in this bundle").count(), 2, "{told}");
+    assert_line(&told, &["Intact, but not complete", "2 more left out"]);
+    audit(&world, &["verify", "--ledger", "b", "--complete"]).exits(2);
+    audit(&world, &["verify", "--complete"]).exits(0);
+}
