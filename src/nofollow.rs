@@ -87,3 +87,17 @@ pub fn join(folder: &Path, path: &Path) -> PathBuf {
     }
     joined
 }
+
+/// A path as it is written, and then where the host's symlinks lead it. It need not exist.
+pub fn spellings(folder: &Path, path: &Path) -> Vec<PathBuf> {
+    let whole = folder.join(path);
+    let resolved = whole.ancestors().find_map(|start| {
+        let rest = whole.strip_prefix(start).ok()?;
+        Some(join(&start.canonicalize().ok()?, rest))
+    });
+    let mut spellings = vec![join(folder, path)];
+    spellings.extend(resolved);
+    spellings.dedup();
+    spellings
+}
+

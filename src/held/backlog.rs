@@ -73,7 +73,8 @@ impl Change {
     pub fn needs_review(&self) -> bool {
         let is_empty = |shape| matches!(shape, Shape::Absent | Shape::Folder);
         let is_harmless = is_empty(self.base.shape) && is_empty(self.new.shape);
-        self.superseded || !self.origin.rule.is_empty() && !is_harmless
+        let is_guarded = !self.origin.rule.is_empty() || !self.origin.keys.is_empty();
+ self.superseded || is_guarded && !is_harmless
     }
 
     pub fn only_removes_a_folder(&self) -> bool {

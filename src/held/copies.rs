@@ -158,6 +158,11 @@ impl Copies {
         let log = self.started(&mut log)?;
         let known = self.held.read().lines.get(bytes(path)).cloned();
         let mut line = match known {
+            // The host's entry has shown in between, and may have been changed.
+            Some(line) if line.now == Now::Released => Line {
+                base: self.keep(&Snapshot::of(path))?,
+                ..line
+            },
             Some(line) => line,
             None if self.held.read().lines.len() >= MAX_PATHS => return Err(Errno::ENOSPC.into()),
             None => self.first_line(path, &Snapshot::of(path), None)?,

@@ -29,6 +29,6 @@ pub use holdings::Status;
 pub use host::{Host, Reason};
 pub use origin::Origin;
 pub use project::Project;
-pub use review::Proposal;
+pub use review::{Proposal, groups};
 pub use settle::settle;
 pub use snapshot::{Shape, Snapshot};

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::guard::git_config::{self, Entry};
-use crate::nofollow;
+use crate::nofollow::{self, spellings};
 use crate::repository::Repository;
 
 /// git's own limit on nested includes is 10.
@@ -89,19 +89,6 @@ fn path_in(entry: &Entry) -> Option<PathBuf> {
         Ok(rest) => Some(std::env::home_dir()?.join(rest)),
         Err(_) => Some(path.to_owned()),
     }
-}
-
-/// A path as it is written, and then where the host's symlinks lead it.
-fn spellings(folder: &Path, path: &Path) -> Vec<PathBuf> {
-    let whole = folder.join(path);
-    let resolved = whole.ancestors().find_map(|start| {
-        let rest = whole.strip_prefix(start).ok()?;
-        Some(nofollow::join(&start.canonicalize().ok()?, rest))
-    });
-    let mut spellings = vec![nofollow::join(folder, path)];
-    spellings.extend(resolved);
-    spellings.dedup();
-    spellings
 }
 
 fn what_runs(path: PathBuf, root: &Path) -> Vec<PathBuf> {

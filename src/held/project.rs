@@ -42,8 +42,8 @@ impl Project {
         }
     }
 
-    /// The projects at, above and below `folder` in which something was ever held.
-    pub fn near(config: &ConfigDir, folder: &Path) -> io::Result<Vec<Self>> {
+    /// The projects at, above and below any of `places` in which something was ever held.
+    pub fn near(config: &ConfigDir, places: &[PathBuf]) -> io::Result<Vec<Self>> {
         let any = Self::new(config, None);
         let all = any.folder.parent().unwrap_or(&any.folder);
         let mut roots = Vec::new();
@@ -51,7 +51,7 @@ impl Project {
             let root = fs::read(all.join(name).join("project"));
             roots.extend(root.map(|bytes| PathBuf::from(OsString::from_vec(bytes))));
         }
-        roots.retain(|root| folder.starts_with(root) || root.starts_with(folder));
+        roots.retain(|root| places.iter().any(|it| it.starts_with(root) || root.starts_with(it)));
         roots.sort();
         Ok(roots.iter().map(|it| Self::new(config, Some(it))).collect())
     }

@@ -58,7 +58,7 @@ impl Proposal {
         self.change.path()
     }
 
-    pub fn points_to(&self, path: &Path) -> bool {
+    fn points_to(&self, path: &Path) -> bool {
         self.targets.iter().any(|target| path.starts_with(target))
     }
 
@@ -90,6 +90,22 @@ impl Proposal {
         );
         Ok(())
     }
+}
+
+/// The proposals that are reviewed together: each with those that it points to.
+pub fn groups(proposals: &[Proposal]) -> Vec<Vec<&Proposal>> {
+    let mut left = Vec::from_iter(proposals);
+    let mut groups = Vec::new();
+    while let Some(index) = left.iter().position(|it| !it.targets.is_empty()) {
+        let (mut group, mut next) = (vec![left.remove(index)], 0);
+        while let Some(pointer) = group.get(next).copied() {
+            group.extend(left.extract_if(.., |it| !it.change.superseded && pointer.points_to(it.path())));
+            next += 1;
+        }
+        groups.push(group);
+    }
+    groups.extend(left.into_iter().map(|it| vec![it]));
+    groups
 }
 
 /// The files and symlinks at and below `targets`, and whether there are more.

@@ -159,7 +159,7 @@ impl Settling<'_, '_> {
             } else if now.digest() != change.base || is_held_open(&change) {
                 None
             } else if origin.is_free(path, &now, &new)
-                || !change.needs_review() && origin.keys.is_empty()
+                || !change.needs_review()
             {
                 Some(Reason::Free)
             } else {
