@@ -27,12 +27,35 @@ jobs:
       - run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/test
 
+  # The other groups take their programs and kernels from Debian 12.
+  all:
+    runs-on: ubuntu-24.04
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      # The tests look for programs only in the system's folders.
+      - run: cp -a "$(dirname "$(command -v node)")"/../{bin,lib} /usr/local
+        shell: bash
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: sysctl=/proc/sys/kernel/apparmor_restrict_unprivileged_userns; [ ! -e $sysctl ] || echo 0 >$sysctl
+      - run: scripts/test all
+
   # tests/blackbox is about Linux's own mechanisms. tests/portable is what every platform must pass.
   macos:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-14, macos-15]
+        os: [macos-15, macos-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:

@@ -1,13 +1,16 @@
 //! A throwaway home with a project in it, and ways to run commands there.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use nix::unistd::{User, geteuid};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, User, geteuid};
 use tempfile::TempDir;
 
 /// The value in every fake secret.
@@ -16,7 +19,11 @@ pub const SECRET: &str = "FAKE-SECRET-4f9a1c";
 /// How long a test waits for what should happen at once, before it fails rather than hang.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 
+/// How long a world may last, which bounds every wait for a process in it.
+const LIFETIME: Duration = Duration::from_secs(660);
+
 pub struct World {
+    _watchdog: Watchdog,
     dir: TempDir,
     /// Who commands run as, when the tests themselves run as root.
     user: Option<User>,
@@ -53,6 +60,7 @@ impl World {
         let home = dir.path().join("home");
         let project = home.join("work/project");
         let world = Self {
+            _watchdog: Watchdog::start(dir.path().into()),
             dir,
             user,
             home,
@@ -162,6 +170,49 @@ impl World {
     }
 }
 
+/// Fails a test whose world outlasts its [`LIFETIME`]. It kills the processes that work in the world,
+/// which ends the test's wait for them. If the test waits even then, it ends all the tests.
+struct Watchdog {
+    since: Instant,
+    _stop: Sender<()>,
+}
+
+impl Watchdog {
+    fn start(top: PathBuf) -> Self {
+        let (since, (_stop, stopped)) = (Instant::now(), channel());
+        let test = std::thread::current().name().map(String::from);
+        std::thread::spawn(move || {
+            let outlasts = |limit| stopped.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
+            if !outlasts(LIFETIME) {
+                return;
+            }
+            for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+                if fs::read_link(process.path().join("cwd")).is_ok_and(|it| it.starts_with(&top))
+                    && let Ok(pid) = process.file_name().to_string_lossy().parse()
+                {
+                    let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+                }
+            }
+            if outlasts(PATIENCE) {
+                // `eprintln!` would be captured, and lost with the process.
+                let _ = writeln!(std::io::stderr(), "{} hangs", test.unwrap_or_default());
+                std::process::exit(101);
+            }
+        });
+        Self { since, _stop }
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let in_time = self.since.elapsed() < LIFETIME;
+        assert!(
+            in_time || std::thread::panicking(),
+            "the test hung, and its processes were killed"
+        );
+    }
+}
+
 /// A finished command.
 #[derive(Debug)]
 pub struct Ran {
@@ -213,6 +264,9 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 pub fn tool(name: &str) -> PathBuf {
     let tools = std::env::var_os("AIXGATE_TEST_TOOLS");
     let path = Path::new(&tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join(name);
-    assert!(path.exists(), "{path:?} is missing; run scripts/test");
+    assert!(
+        path.exists(),
+        "{path:?} is missing: this test belongs in a group, and `scripts/test GROUP` runs it"
+    );
     path
 }

@@ -5,9 +5,11 @@ use std::process::Command;
 
 use aixgate_ledger::*;
 
-fn interpreter() -> PathBuf {
-    let tools = std::env::var_os("AIXGATE_TEST_TOOLS");
-    PathBuf::from(tools.unwrap_or("/var/tmp/aixgate-test-tools".into())).join("verifier/bin/python")
+/// `None` among the core tests, which have no tools. The group `peers` runs the same tests with them.
+fn interpreter() -> Option<PathBuf> {
+    let tools =
+        std::env::var_os("AIXGATE_TEST_TOOLS").unwrap_or("/var/tmp/aixgate-test-tools".into());
+    (tools != "none").then(|| Path::new(&tools).join("verifier/bin/python"))
 }
 
 #[track_caller]
@@ -19,9 +21,12 @@ pub fn agrees(bundle: &Path, key: PublicKey) {
 /// itself is broken, the same state for each session.
 #[track_caller]
 pub fn agrees_given(bundle: &Path, key: PublicKey, anchors: Option<&str>) {
+    let Some(interpreter) = interpreter() else {
+        return;
+    };
     let dir = tempfile::tempdir().unwrap();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/verifier/verify_bundle.py");
-    let mut python = Command::new(interpreter());
+    let mut python = Command::new(interpreter);
     python.arg(script).arg(bundle);
     for (flag, text) in [("--key", Some(&*key.to_string())), ("--anchor", anchors)] {
         if let Some(text) = text {
@@ -31,7 +36,7 @@ pub fn agrees_given(bundle: &Path, key: PublicKey, anchors: Option<&str>) {
     }
     let output = python
         .output()
-        .expect("scripts/tools/basics installs the verifier's Python");
+        .expect("scripts/tools/peers installs the verifier's Python");
     let complaints = String::from_utf8_lossy(&output.stderr);
     assert!(!complaints.contains("Traceback"), "{complaints}");
 

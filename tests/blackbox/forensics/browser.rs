@@ -80,7 +80,7 @@ impl Browser {
             assert_eq!(
                 message.pop(),
                 Some(0),
-                "Chromium is not running; run scripts/test"
+                "Chromium is not running; run `scripts/test browser`"
             );
             let mut message: Value = serde_json::from_slice(&message).unwrap();
             if message["id"] == 1 {

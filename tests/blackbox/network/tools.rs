@@ -11,7 +11,7 @@ fn git_pip_and_npm_reach_an_allowed_host_and_no_other() {
         printf 'Metadata-Version: 2.1\nName: p\nVersion: 1\n' >p-1.dist-info/METADATA; echo 'Wheel-Version: 1.0' >p-1.dist-info/WHEEL
         mkdir -p simple/p; python3 -m zipfile -c simple/p/p-1-py3-none-any.whl p-1.dist-info"#;
     net.0.outside(publish).ok();
-    let environment = tool("verifier");
+    let environment = tool("python-tools");
     let fetch = format!(
         r#"cd "$(mktemp -d)"; for host in allowed unlisted; do
             url=https://$host.test

@@ -114,7 +114,10 @@ fn other_programs_run_in_the_same_disguises() {
         .collect();
     assert_eq!(world.inside_with(&flags, &script).ok(), "");
     world
-        .inside_with(&flags, "ldd /bin/true /usr/lib/*/libz.so.1")
+        .inside_with(
+            &flags,
+            r"ldd /bin/true $(ldd $(which git) | grep -o '/\S*/libz\S*')",
+        )
         .ok();
 }
 

@@ -123,7 +123,7 @@ fn an_exec_is_recorded_with_its_arguments_and_without_their_secrets() {
 fn a_process_has_its_parent_and_its_status() {
     let world = World::new();
     world
-        .inside("( (sh -c 'exit 3'; true); true); dash -c 'kill -9 $$'; exit 4")
+        .inside("( (sh -c 'exit 3'; true); true); /bin/sh -c 'kill -9 $$'; exit 4")
         .exits(4);
     let rows = world.query(
         "SELECT child.argv[1] AS program, parent.argv[1] AS parent, child.status
@@ -131,8 +131,8 @@ fn a_process_has_its_parent_and_its_status() {
     );
     let row = |program, parent: Option<&str>, status| json!({"program": program, "parent": parent, "status": status});
     let expected = [
+        row("/bin/sh", Some("bash"), 137),
         row("bash", None, 4),
-        row("dash", Some("bash"), 137),
         row("sh", Some("bash"), 3),
     ];
     assert_eq!(rows, expected);

@@ -1,5 +1,5 @@
 //! Real coding tasks under the claude-code profile, each compared with its result outside.
-//! `scripts/tools/tasks` installs the toolchains and makes the registries.
+//! `scripts/tools/toolchains` installs the toolchains and makes the registries.
 
 mod compiled;
 mod files;
