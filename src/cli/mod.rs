@@ -5,13 +5,16 @@ mod audit;
 mod completions;
 mod doctor;
 mod init;
+mod inside;
 mod policy;
 mod profile;
 mod run;
+mod shim;
+mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(name = "aixgate", version, about)]
@@ -29,6 +32,11 @@ enum Command {
     Audit(audit::Command),
     /// Answer the questions of sessions whose policy has `on_deny: prompt`
     Approve,
+    /// Say what was refused, or what may be done with a path, and what would allow it
+    Why(why::Args),
+    /// Make an agent's plain name start it in the sandbox
+    #[command(subcommand)]
+    Shim(shim::Command),
     /// Write a first .aixgate.yaml for the project in this folder
     Init,
     /// Check, explain or trust a policy
@@ -47,11 +55,13 @@ pub fn main() -> ExitCode {
     crate::sandbox::enter_if_inside();
     start_logging();
     hide_contained_panics();
-    if let Some(status) = crate::api::supervisor::serve_if_asked() {
+    if let Some(status) =
+        crate::api::supervisor::serve_if_asked().or_else(crate::session::pnpm::wrap_if_asked)
+    {
         return status;
     }
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let matches = match Cli::command().try_get_matches() {
+        Ok(matches) => matches,
         // Any other status could be taken for the command's own.
         Err(error)
             if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|it| it == "run") =>
@@ -61,10 +71,16 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
+    if let Some(status) = inside::refuse(&matches) {
+        return status;
+    }
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.command {
         Command::Run(args) => args.run(),
         Command::Audit(command) => command.run(),
         Command::Approve => approve::run(),
+        Command::Why(args) => args.run(),
+        Command::Shim(command) => command.run(),
         Command::Init => init::run(),
         Command::Policy(command) => command.run(),
         Command::Profile(command) => command.run(),
