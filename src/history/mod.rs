@@ -101,6 +101,12 @@ impl<T: Copy> History<T> {
         }
     }
 
+    /// Tells of a write to a file whose outcome no record has.
+    pub fn add_unknown_write(&mut self, path: &[u8], before: &State, tag: T) {
+        let (content, mode) = (None, None);
+        self.replace(path, (before, State::File { content, mode }), true, tag);
+    }
+
     /// Tells that `path` has gone without a record, with all that was in it.
     pub fn lose(&mut self, path: &[u8]) {
         if let Some(id) = self.find(path).filter(|&id| id != ROOT) {
@@ -242,6 +248,12 @@ impl<T: Copy> History<T> {
     fn detach(&mut self, id: Id) -> Option<(Id, Name)> {
         let (folder, name) = self.entries[id].place.take()?;
         self.entries[folder].children.remove(&name);
+        // What once had this name, and was made again, is gone by this record and not by the first.
+        if let Some(&old) = self.entries[folder].old_children.get(&name)
+            && self.entries[old].place.is_none()
+        {
+            self.entries[old].last = self.entries[id].last.or(self.entries[old].last);
+        }
         Some((folder, name))
     }
 

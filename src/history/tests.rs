@@ -109,6 +109,12 @@ fn a_later_record_tells_the_content_of_a_file_whose_mode_changed() {
 }
 
 #[test]
+fn a_file_that_is_deleted_twice_is_put_down_to_the_second_time() {
+    let rows = fold("deleted /f a; created /f b; deleted /f b").net();
+    assert_eq!((rows.len(), rows[0].last), (1, 2));
+}
+
+#[test]
 fn an_unrecorded_change_between_two_records_is_noticed() {
     let is_interrupted = |steps| fold(steps).net()[0].interrupted;
     assert!(is_interrupted("modified /f a b; modified /f mine c"));
