@@ -37,6 +37,7 @@ mod gate;
 mod guard;
 mod held;
 mod history;
+mod kept;
 #[cfg(target_os = "linux")]
 mod network;
 mod nofollow;
@@ -51,6 +52,7 @@ mod session;
 mod shim;
 mod store;
 mod text;
+mod undo;
 mod yaml;
 
 pub use aixgate_ledger::{Decision, Op, PublicKey, SessionId, Verdict};

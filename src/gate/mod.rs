@@ -11,6 +11,7 @@ mod grants;
 mod host_path;
 mod network;
 mod notes;
+mod own;
 mod processes;
 mod questions;
 #[cfg(any(target_os = "macos", test))]
@@ -103,6 +104,10 @@ impl Gate {
     /// Starts recording. The command must not run before this.
     pub fn record_to(&self, ledger: SessionWriter) -> &SessionWriter {
         self.ledger.get_or_init(|| ledger)
+    }
+
+    pub fn ledger(&self) -> Option<&SessionWriter> {
+        self.ledger.get()
     }
 
     /// Runs `stop`, which suspends this process, with every event on disk and the ledger at rest.

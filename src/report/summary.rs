@@ -45,6 +45,12 @@ pub fn summary(ended: &Ended) -> String {
             .iter()
             .map(|path| format!("files left in /tmp are in {}", printable(path))),
     );
+    lines.extend(
+        ended
+            .kept
+            .iter()
+            .flat_map(|it| it.lines(*id, &tally.history)),
+    );
     lines.push(format!("more: aixgate audit show {id}"));
     lines.join("\n")
 }

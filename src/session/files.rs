@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use crate::config::ConfigDir;
 use crate::gate::Gate;
+use crate::kept::Keeping;
 use crate::sandbox::{Job, Native, Sandbox};
 
 #[cfg(target_os = "linux")]
@@ -16,6 +17,7 @@ pub fn setup(
     (id, project): (SessionId, Option<&Path>),
     job: &Job,
     gate: &Arc<Gate>,
+    keeping: Option<Arc<Keeping>>,
 ) -> Result<<Native as Sandbox>::Files> {
     use anyhow::Context;
 
@@ -26,7 +28,9 @@ pub fn setup(
     let copies = Copies::open(config, project, id).context("cannot read the held changes")?;
     let names = job.env.iter().filter_map(|(name, _)| name.to_str());
     Ok(Setup {
-        journal: Journal::new(gate.clone(), project.map(Path::to_owned))?.into(),
+        journal: Journal::new(gate.clone(), project.map(Path::to_owned))?
+            .keeping(keeping)
+            .into(),
         copies: copies.into(),
         committed: Committed::new(config, project),
         scratch: job.scratch.clone(),
@@ -40,6 +44,7 @@ pub fn setup(
     _: (SessionId, Option<&Path>),
     _: &Job,
     _: &Arc<Gate>,
+    _: Option<Arc<Keeping>>,
 ) -> Result<<Native as Sandbox>::Files> {
     Ok(())
 }

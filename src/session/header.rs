@@ -14,18 +14,32 @@ use crate::sandbox::Job;
 const ROOT_WARNING: &str =
     "running as root: the command is confined, but root is outside the threat model";
 
+/// The name of the only layer of a session in which aixgate itself makes the changes.
+pub const OUTSIDE: &str = "outside";
+
+/// Whether a session is one of `undo` or `review`. Its command cannot tell, as a sandbox may be
+/// asked to run any.
+pub fn is_outside(header: &Header) -> bool {
+    header.layers.iter().any(|layer| layer.name == OUTSIDE)
+}
+
 /// All but the layers, which are known only once the sandbox stands.
 pub fn describe(job: &Job, resolved: &Resolved, secrets: &[OsString]) -> Header {
+    of_command((&job.argv, &job.cwd), resolved, secrets)
+}
+
+pub fn of_command(
+    (argv, cwd): (&[OsString], &Path),
+    resolved: &Resolved,
+    secrets: &[OsString],
+) -> Header {
     let show = |raw: &OsStr| text(raw.as_bytes()).into_owned();
     let uid = geteuid();
     let mut warnings = resolved.warnings.clone();
     warnings.extend(uid.is_root().then(|| ROOT_WARNING.into()));
-    let launched = job
-        .argv
-        .first()
-        .and_then(|name| Path::new(name).file_name());
+    let launched = argv.first().and_then(|name| Path::new(name).file_name());
     Header {
-        command: mask_arguments(&job.argv, secrets)
+        command: mask_arguments(argv, secrets)
             .iter()
             .map(|word| text(word).into_owned())
             .collect(),
@@ -45,7 +59,7 @@ pub fn describe(job: &Job, resolved: &Resolved, secrets: &[OsString]) -> Header 
             .project
             .as_ref()
             .map(|project| show(project.as_os_str())),
-        cwd: show(job.cwd.as_os_str()),
+        cwd: show(cwd.as_os_str()),
         policy: resolved.policy.describe(),
         warnings,
         ..Header::default()

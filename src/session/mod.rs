@@ -6,6 +6,8 @@ mod asking;
 mod equip;
 mod files;
 mod header;
+#[cfg(target_os = "linux")]
+mod outside;
 pub mod pnpm;
 mod scratch;
 pub mod shipping;
@@ -17,11 +19,16 @@ use std::sync::Arc;
 use aixgate_ledger::{Ledger, Outcome, SessionId, WriterOptions};
 use anyhow::{Context, Result, bail};
 
+pub use header::is_outside;
+#[cfg(target_os = "linux")]
+pub use outside::Outside;
+
 use self::scratch::Scratch;
 use self::shipping::Shipping;
 use crate::config::{ConfigDir, Settings};
 
 use crate::gate::Gate;
+use crate::kept::{Keeping, losses::Kept};
 use crate::policy::{OnDeny, Policy};
 use crate::redact::is_secret_name;
 use crate::report::places::Places;
@@ -43,6 +50,7 @@ pub struct Ended {
     /// Why the command did not start, if it did not.
     pub not_run: Option<String>,
     pub tally: Tally,
+    pub kept: Option<Kept>,
     pub hides_refusals: bool,
     /// The session's /tmp, if anything is left in it.
     pub leftovers: Option<PathBuf>,
@@ -97,9 +105,16 @@ pub fn run(
     let mirror = audit.log.clone().map(|path| settings.mirror(path));
     let asker = asking::asker(config, &settings, &resolved, (id, &mut header))?;
 
+    let keeping = Keeping::start(config, id, &settings, &resolved, Some(scratch.path()))?;
     let counter = Arc::new(Counter::new(Places::new(header.project.as_deref(), id)));
     let gate = Arc::new(Gate::new(resolved.policy, secrets, counter.clone()).asking(asker));
-    let files = files::setup(config, (id, resolved.project.as_deref()), &job, &gate)?;
+    let files = files::setup(
+        config,
+        (id, resolved.project.as_deref()),
+        &job,
+        &gate,
+        keeping.clone(),
+    )?;
     let (sandbox, coverage) = Native::prepare(job, gate.clone(), files)?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);
@@ -116,6 +131,7 @@ pub fn run(
     let exit = sandbox.run();
     let status = exit.as_ref().map_or(FAILED, status);
     let error = exit.as_ref().err().map(|error| format!("{error:#}"));
+    let kept = keeping.map(|it| Kept::end(config, it));
     let sealed = ledger.seal(Outcome {
         status: status.into(),
         error,
@@ -135,8 +151,33 @@ pub fn run(
         status,
         not_run,
         tally: counter.take(),
+        kept,
         hides_refusals,
         leftovers: scratch.leftovers(),
+    })
+}
+
+/// The policy in force in a project, for a command that runs no sandbox. A policy file that is
+/// broken or untrusted must not stand between the user and their files, so `generic` stands in.
+pub fn policy_in(
+    config: &ConfigDir,
+    project: &std::path::Path,
+) -> Result<crate::resolve::Resolved> {
+    let selection = Selection {
+        project: Some(project.into()),
+        ..Selection::default()
+    };
+    let mut resolved = resolve(config, &selection, None);
+    resolved.iter_mut().for_each(|it| it.warnings.clear());
+    resolved.or_else(|error| {
+        Ok(crate::resolve::Resolved {
+            policy: crate::resolve::profile(config, "generic")?,
+            project: Some(project.to_owned()).filter(|it| it.parent().is_some() && it.is_dir()),
+            support: None,
+            warnings: vec![format!(
+                "going by the profile `generic`, as the project's policy is not usable: {error:#}"
+            )],
+        })
     })
 }
 

@@ -53,6 +53,11 @@ impl Prune {
                 Some(_) => ledger.prune(&sessions)?,
                 None => ledger.erase(&sessions)?,
             };
+            let removed = crate::kept::Store::of(&config).remove(&sessions);
+            anyhow::Context::context(
+                removed,
+                "the sessions are pruned, but not all of their kept contents",
+            )?;
         }
         if self.dry_run || !sessions.is_empty() || refusals.is_empty() {
             say(&self.summary(sessions.len())?);

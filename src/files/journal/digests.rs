@@ -27,7 +27,13 @@ pub struct Digests(Mutex<HashMap<Identity, (Stamp, Box<Hasher>)>>);
 
 impl Digests {
     /// `None` for anything but a regular file. The descriptor need not be open for reading.
-    pub fn of(&self, file: &impl AsFd, stat: &FileStat) -> Option<Content> {
+    /// If all the content was read in one piece, it is left in `whole`.
+    pub fn of(
+        &self,
+        file: &impl AsFd,
+        stat: &FileStat,
+        whole: &mut Option<Vec<u8>>,
+    ) -> Option<Content> {
         stat.is_file().then_some(())?;
         let unhashed = Content {
             blake3: None,
@@ -35,12 +41,17 @@ impl Digests {
         };
         Some(match unhashed.size {
             0 => content(&Hasher::new()),
-            1..=LARGEST_HASHED => self.hash(file, stat).unwrap_or(unhashed),
+            1..=LARGEST_HASHED => self.hash(file, stat, whole).unwrap_or(unhashed),
             _ => unhashed,
         })
     }
 
-    fn hash(&self, file: &impl AsFd, stat: &FileStat) -> io::Result<Content> {
+    fn hash(
+        &self,
+        file: &impl AsFd,
+        stat: &FileStat,
+        whole: &mut Option<Vec<u8>>,
+    ) -> io::Result<Content> {
         if let Some((stamp, hasher)) = self.0.lock().get(&stat.identity())
             && *stamp == stat.stamp()
         {
@@ -55,11 +66,14 @@ impl Digests {
         let _ = fcntl(readable, FcntlArg::F_SETFL(flags | OFlag::O_NOATIME));
         let mut hasher = Hasher::new();
         let mut piece = vec![0; stat.st_size.min(PIECE) as usize];
+        let mut is_one_piece = false;
         while hasher.count() < stat.st_size as u64
             && let count @ 1.. = pread(readable, &mut piece, hasher.count() as i64)?
         {
+            is_one_piece = count as i64 == stat.st_size;
             hasher.update(&piece[..count]);
         }
+        *whole = is_one_piece.then_some(piece);
         let content = content(&hasher);
         if content.size >= SMALLEST_REMEMBERED {
             let mut known = self.0.lock();

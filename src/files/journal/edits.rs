@@ -14,12 +14,14 @@ use nix::sys::time::TimeSpec;
 use nix::unistd::truncate;
 use parking_lot::Mutex;
 
+use super::keep::UnderWay;
 use super::state::State;
 use super::{Journal, Mode};
 use crate::files::descriptors::{Descriptor, Descriptors};
 use crate::files::host::HARMLESS;
 use crate::files::{Identity, Located, Stat, by_descriptor, sys};
 use crate::gate::{Caller, Writable};
+use crate::kept::Age;
 
 /// A file that is open for writing.
 #[derive(Default)]
@@ -35,6 +37,7 @@ struct Edit {
     file: Arc<Descriptor>,
     /// `None` for a file that the writer made.
     before: Option<State>,
+    under_way: UnderWay,
 }
 
 /// One open of a host file for writing. Give it to [`Journal::close`] in the end.
@@ -47,11 +50,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    fn new_edit(&self, before: Option<State>) -> Edit {
+    fn new_edit(&self, before: Option<State>, under_way: UnderWay) -> Edit {
         Edit {
             by: self.by.clone(),
             file: self.file.clone(),
             before,
+            under_way,
         }
     }
 }
@@ -68,12 +72,14 @@ impl Journal {
         // Whoever makes a file may read it, which saves opening it again for its hash.
         let flags = flags & !OFlag::O_ACCMODE | OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
         let open = |mode: stat::Mode| self.host.open(permit.path(), flags | HARMLESS, mode.bits());
+        let under_way = self.intend_new(by, permit.path(), libc::S_IFREG, b"");
         let file = File::from(mode.apply(false, open)?);
+        under_way.begun();
         let opened = || Ok::<_, io::Error>((fstat(&file)?, descriptors.keep(file)?));
         let (stat, file) = opened().inspect_err(|_| self.take_back(permit))?;
         let writer = self.start_writer(by, permit, file, stat.identity());
         writer.has_written.store(true, Ordering::Relaxed);
-        *writer.edit.lock() = Some(writer.new_edit(None));
+        *writer.edit.lock() = Some(writer.new_edit(None, under_way));
         Ok((writer, stat))
     }
 
@@ -136,10 +142,16 @@ impl Journal {
         if !writer.has_written.swap(true, Ordering::Relaxed) {
             self.end_edit(&mut edit);
         }
-        if edit.is_none() {
-            *edit = Some(writer.new_edit(Some(self.state_of(&*file)?)));
-        }
-        write(&file)
+        let edit = match &mut *edit {
+            Some(edit) => edit,
+            None => {
+                let (before, names) = self.keep_open(&writer.by, &file, Age::Old)?;
+                let under_way = self.intend_edit(&writer.by, &names, &before, None);
+                edit.insert(writer.new_edit(Some(before), under_way))
+            }
+        };
+        edit.under_way.note_time();
+        write(&file).inspect(|_| edit.under_way.note_time())
     }
 
     pub(in crate::files) fn close(&self, writer: &Writer) {
@@ -163,7 +175,7 @@ impl Journal {
         file: &Located,
         size: u64,
     ) -> io::Result<()> {
-        self.change_at_once(by, permit, file, || {
+        self.change_at_once(by, permit, (file, None), || {
             truncate(&by_descriptor(&file.fd), size as i64)?;
             self.digests.forget(file.stat.identity());
             Ok(())
@@ -197,7 +209,7 @@ impl Journal {
             // The record of the file's creation is still to come, and will have the mode.
             return change();
         }
-        self.change_at_once(by, permit, file, change)
+        self.change_at_once(by, permit, (file, Some(mode.bits())), change)
     }
 
     /// Times are no part of the record of changes. The event says that they were set.
@@ -210,19 +222,29 @@ impl Journal {
         Ok(sys::set_times(&file.fd, times)?)
     }
 
+    /// `change` sets `new_mode` or, if there is none, changes the content.
     fn change_at_once(
         &self,
         by: &Caller,
         permit: &Writable,
-        file: &Located,
+        (file, new_mode): (&Located, Option<u32>),
         change: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         self.between_edits(&[file], || {
-            let before = self.state_of(&file.fd)?;
+            let state = |age, is_kept| match is_kept {
+                true => self.keep(by, &file.fd, permit.path(), age),
+                false => self.state_of(&file.fd),
+            };
+            // A file that its owner may not read could not be kept when it is removed.
+            let before = state(
+                Age::Old,
+                new_mode.is_none_or(|mode| mode & libc::S_IRUSR == 0),
+            )?;
             // A folder's new mode can put its own path, or the file's other names, out of reach.
             let names = self.names_of(&file.fd, &before.stat, Some(permit.path()));
+            let _under_way = self.intend_edit(by, &names, &before, new_mode);
             change()?;
-            let after = self.state_of(&file.fd)?.or_content_of(&before);
+            let after = state(Age::New, new_mode.is_none())?.or_content_of(&before);
             for name in names {
                 self.record(by, &name, Some(&before), Some(&after));
             }
@@ -252,12 +274,18 @@ impl Journal {
     }
 
     fn end_edit(&self, edit: &mut Option<Edit>) {
-        let Some(Edit { by, file, before }) = edit.take() else {
+        let Some(Edit {
+            by,
+            file,
+            before,
+            under_way: _under_way,
+        }) = edit.take()
+        else {
             return;
         };
         let record = || -> io::Result<()> {
             let file = file.get()?;
-            let after = self.state_of(&*file)?;
+            let (after, _) = self.keep_open(&by, &file, Age::New)?;
             let _order = self.order.read();
             for name in self.names_of(&*file, &after.stat, None) {
                 self.record(&by, &name, before.as_ref(), Some(&after));

@@ -13,6 +13,7 @@ use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 use super::{Journal, Mode};
 use crate::files::{Located, Stat};
 use crate::gate::{Caller, Writable};
+use crate::kept::Age;
 
 /// Something to make without opening it.
 #[derive(Debug, Clone, Copy)]
@@ -43,6 +44,12 @@ impl Journal {
     ) -> io::Result<Located> {
         let (folder, name) = self.split(permit)?;
         let format = SFlag::from_bits_truncate(new.format());
+        let (mode, text) = match new {
+            New::Folder(mode) => (mode.masked(true), &[][..]),
+            New::Symlink(text) => (0o777, text.as_os_str().as_bytes()),
+            New::Node(mode) => (mode.masked(false), &[][..]),
+        };
+        let _under_way = self.intend_new(by, permit.path(), new.format() | mode, text);
         match new {
             New::Folder(mode) => mode.apply(true, |mode| mkdirat(&folder, name, mode)),
             New::Symlink(text) => symlinkat(text, &folder, name),
@@ -82,10 +89,12 @@ impl Journal {
             false => UnlinkatFlags::NoRemoveDir,
         };
         self.between_edits(&[file], || {
-            let before = self.state_of(&file.fd)?;
+            let before = self.keep(by, &file.fd, permit.path(), Age::Old)?;
+            let under_way = self.intend_swap(by, permit.path(), Some(&before), None);
             unlinkat(folder, name, flag)?;
             self.names.lock().remove(permit.path());
             self.record(by, permit.path(), Some(&before), None);
+            under_way.finish_later();
             Ok(())
         })
     }
@@ -99,7 +108,8 @@ impl Journal {
     ) -> io::Result<()> {
         let ((old_folder, old), (new_folder, new)) = (self.split(from)?, self.split(to)?);
         self.between_edits(&[file], || {
-            let state = self.state_of(&file.fd)?;
+            let state = self.keep(by, &file.fd, to.path(), Age::New)?;
+            let _under_way = self.intend_swap(by, to.path(), None, Some(&state));
             linkat(old_folder, old, new_folder, new, AtFlags::empty())?;
             let mut names = self.names.lock();
             names.add_link(from.path(), file.stat.identity());

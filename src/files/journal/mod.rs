@@ -1,12 +1,14 @@
 //! The one place where the host's files are changed, and where each change is recorded.
 //!
-//! Every method takes a permit from the gate, notes what is there, makes the change, and records it.
+//! Every method takes a permit from the gate, keeps what is there, makes the change, and records it.
 //! A method that fails has changed nothing. Replaying the records on the tree from before gives the
 //! tree from after. Only what the gate let be changed is ever hashed.
 
+mod by_name;
 mod digests;
 mod edits;
 mod entries;
+mod keep;
 mod names;
 mod put;
 mod renames;
@@ -34,11 +36,14 @@ use self::names::Names;
 use super::Identity;
 use super::host::{AS_FOLDER, Host};
 use crate::gate::{Gate, Writable};
+use crate::kept::Keeping;
 
 pub struct Journal {
     gate: Arc<Gate>,
     host: Arc<Host>,
     digests: Digests,
+    /// `None` if the policy has `audit.keep_contents: false`.
+    keeping: Option<Arc<Keeping>>,
     /// The files that are open for writing.
     written: Mutex<HashMap<Identity, Written>>,
     names: Mutex<Names>,
@@ -54,10 +59,15 @@ impl Journal {
             gate,
             host: Arc::new(Host::new()?),
             digests: Digests::default(),
+            keeping: None,
             written: Mutex::default(),
             names: Mutex::new(Names::new(project)),
             order: RwLock::default(),
         })
+    }
+
+    pub fn keeping(self, keeping: Option<Arc<Keeping>>) -> Self {
+        Self { keeping, ..self }
     }
 
     pub(super) fn host(&self) -> Arc<Host> {

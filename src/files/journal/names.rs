@@ -100,7 +100,7 @@ impl Names {
         }
     }
 
-    fn of(&self, file: Identity) -> Vec<PathBuf> {
+    pub fn of(&self, file: Identity) -> Vec<PathBuf> {
         let names = self.by_file.get(&file).into_iter().flatten();
         names.map(|name| Path::new(name).into()).collect()
     }

@@ -15,6 +15,7 @@ use super::{Journal, Mode, New, without_set_id};
 use crate::files::layout::draft_name;
 use crate::files::{Located, Stat, if_present};
 use crate::gate::{Caller, Writable};
+use crate::kept::Age;
 
 /// What a path is to hold. A mode's type bits are ignored.
 pub enum Version<'a> {
@@ -66,8 +67,11 @@ impl Journal {
                     old => old,
                 };
                 self.between_edits(&Vec::from_iter(&old), || {
-                    let before = old.as_ref().map(|it| self.state_of(&it.fd)).transpose()?;
-                    let after = self.state_of(&draft.file.fd)?;
+                    let keep = |file: &Located, age| self.keep(by, &file.fd, permit.path(), age);
+                    let before = old.as_ref().map(|it| keep(it, Age::Old)).transpose()?;
+                    let after = keep(&draft.file, Age::New)?;
+                    let _under_way =
+                        self.intend_swap(by, permit.path(), before.as_ref(), Some(&after));
                     draft.put_in_place(name, old.is_some())?;
                     self.names.lock().remove(permit.path());
                     self.record(by, permit.path(), before.as_ref(), Some(&after));

@@ -8,12 +8,14 @@ use nix::errno::Errno;
 use nix::fcntl::{RenameFlags, renameat2};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
+use super::keep::UnderWay;
 use super::put::Draft;
-use super::state::State;
+use super::state::{State, describe};
 use super::{Journal, Version};
 use crate::files::layout::draft_name;
 use crate::files::{Located, Stat};
 use crate::gate::{Caller, Writable};
+use crate::kept::Age;
 
 impl Journal {
     /// `moved` and `replaced` are what the two paths name.
@@ -27,8 +29,16 @@ impl Journal {
         let ((old_folder, old), (new_folder, new)) = (self.split(from)?, self.split(to)?);
         let (old_path, new_path) = (&**from.path(), &**to.path());
         self.between_edits(&Vec::from_iter([moved].into_iter().chain(replaced)), || {
-            let state = self.state_of(&moved.fd)?;
-            let other = replaced.map(|it| self.state_of(&it.fd)).transpose()?;
+            let is_exchange = flags.contains(RenameFlags::RENAME_EXCHANGE);
+            let replaces = replaced.is_some() && !is_exchange;
+            let state = self.keep_moved(by, moved, (from.path(), to.path()), replaces)?;
+            let other = replaced.map(|it| match is_exchange {
+                true => self.keep_moved(by, it, (to.path(), from.path()), false),
+                false => self.keep(by, &it.fd, new_path, Age::Old),
+            });
+            let other = other.transpose()?;
+            let _under_way =
+                self.intend_rename(by, (from, to), (&state, other.as_ref()), is_exchange);
             let _order = self.order.write();
             renameat2(old_folder, old, new_folder, new, flags)?;
             if moved.stat.is_dir() || replaced.is_some_and(|it| it.stat.is_dir()) {
@@ -37,7 +47,7 @@ impl Journal {
             match &other {
                 // Between two links to one file, a rename does nothing.
                 Some(other) if other.stat.identity() == state.stat.identity() => {}
-                Some(other) if flags.contains(RenameFlags::RENAME_EXCHANGE) => {
+                Some(other) if is_exchange => {
                     (self.names.lock()).follow(&[(old_path, new_path), (new_path, old_path)]);
                     let paths = (old_path, new_path.as_os_str().as_bytes());
                     self.record_as(by, ChangeKind::Exchanged, paths, Some(&state), Some(other));
@@ -67,8 +77,12 @@ impl Journal {
         };
         let draft = Draft::new(&new_folder, version)?.synced()?;
         self.between_edits(&Vec::from_iter([moved].into_iter().chain(replaced)), || {
-            let (before, after) = (self.state_of(&moved.fd)?, self.state_of(&draft.file.fd)?);
-            let other = replaced.map(|it| self.state_of(&it.fd)).transpose()?;
+            let before = self.keep(by, &moved.fd, from.path(), Age::Old)?;
+            let after = self.keep(by, &draft.file.fd, to.path(), Age::New)?;
+            let other = replaced.map(|it| self.keep(by, &it.fd, to.path(), Age::Old));
+            let other = other.transpose()?;
+            let _under_way = (self.intend_swap(by, from.path(), Some(&before), None))
+                .and(self.intend_swap(by, to.path(), other.as_ref(), Some(&after)));
             let _order = self.order.write();
             // Moving the old name aside can be taken back, and shows that it can be removed.
             let (aside, plain) = (draft_name(), RenameFlags::empty());
@@ -85,6 +99,29 @@ impl Journal {
             self.record_rename(by, (from, to), &after, other.as_ref());
             Ok(arrived)
         })
+    }
+
+    fn intend_rename(
+        &self,
+        by: &Caller,
+        (from, to): (&Writable, &Writable),
+        (moved, other): (&State, Option<&State>),
+        is_exchange: bool,
+    ) -> UnderWay {
+        let replacement = match other {
+            Some(other) if other.stat.identity() == moved.stat.identity() => {
+                return UnderWay::default();
+            }
+            Some(_) if !is_exchange => self.intend_swap(by, to.path(), other, Some(moved)),
+            _ => UnderWay::default(),
+        };
+        let (kind, after) = match is_exchange {
+            true => (ChangeKind::Exchanged, other),
+            false => (ChangeKind::Renamed, Some(moved)),
+        };
+        let paths = (&**from.path(), to.path().as_os_str().as_bytes());
+        let change = describe(by, kind, paths, Some(moved), after);
+        replacement.and(self.intend(&change, moved.stat.st_ino))
     }
 
     fn record_rename(
