@@ -15,7 +15,7 @@ pub struct Note {
     /// The label; an empty one ends the last
     #[arg(required_unless_present = "hook", allow_hyphen_values = true)]
     text: Option<String>,
-    /// Take the tool call from a Claude Code hook's input, and do nothing outside a session
+    /// Take the tool call from the input of a hook of Claude Code or Gemini CLI, and do nothing outside a session
     #[arg(long, conflicts_with = "text")]
     hook: bool,
 }
@@ -23,6 +23,7 @@ pub struct Note {
 #[derive(Deserialize)]
 #[serde(tag = "hook_event_name")]
 enum Hook {
+    #[serde(alias = "BeforeTool")]
     PreToolUse {
         tool_name: String,
         #[serde(default)]
@@ -46,7 +47,7 @@ impl Note {
 
 fn from_hook() -> Result<String> {
     let hook = serde_json::from_reader(io::stdin().lock().take(LONGEST_HOOK_INPUT))
-        .context("the input is not that of a Claude Code hook")?;
+        .context("the input is not that of a hook of Claude Code or Gemini CLI")?;
     Ok(match hook {
         Hook::PreToolUse {
             tool_name,

@@ -47,7 +47,13 @@ pub fn brief(start: &mut Start) -> io::Result<()> {
         let file = start.notice_file()?;
         let file = file.to_string_lossy();
         let print = shlex::try_join(["cat", &file]).map_err(io::Error::other)?;
+        // Claude Code runs identical commands once, so a user's own copy of this hook does no harm.
+        let label =
+            json!([{"hooks": [{"type": "command", "command": "aixgate audit note --hook"}]}]);
         let hooks = json!({
+            "PreToolUse": label,
+            "PostToolUse": label,
+            "PostToolUseFailure": label,
             "SessionStart": [{"matcher": occasions, "hooks": [{"type": "command", "command": print}]}],
         });
         start.add_args(["--settings", &json!({"hooks": hooks}).to_string()]);

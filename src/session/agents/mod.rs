@@ -1,4 +1,4 @@
-//! Telling an agent, as it starts, that it is in a sandbox.
+//! Telling an agent, as it starts, that it is in a sandbox, and having it label its tool calls.
 //!
 //! Each agent is told through arguments and variables alone, so none of the user's files changes.
 //! What the user has set always wins: a way of telling that would replace a setting is not used.
