@@ -1,10 +1,12 @@
 //! Telling people what a session did.
 
 mod changes;
+mod findings;
 #[cfg(test)]
 mod made_up;
 pub mod places;
 pub mod progress;
+pub mod recorded_policy;
 pub mod rows;
 mod secrets;
 pub mod steps;

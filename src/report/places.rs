@@ -1,6 +1,6 @@
 //! Where a path lies, seen from a session's project. Reports count and order files by this.
 
-use aixgate_ledger::{SessionId, text};
+use aixgate_ledger::{Header, SessionId, text};
 
 /// The folders that package managers, compilers and test runners fill.
 const GENERATED: &[&str] = &[
@@ -50,6 +50,14 @@ impl Places {
             project: project.map(|it| format!("{}/", it.trim_end_matches('/'))),
             home: None,
             scratch: format!("/aixgate-{session}/"),
+        }
+    }
+
+    pub fn of_session(header: &Header, session: SessionId) -> Self {
+        let home = header.home.as_ref().filter(|home| *home != "/");
+        Self {
+            home: home.map(|it| format!("{it}/")),
+            ..Self::new(header.project.as_deref(), session)
         }
     }
 

@@ -24,11 +24,33 @@ const PLACES: &[&str] = &[
     "{.secrets,secrets,secrets.*,passwords*,tokens.*,api[-_]keys*,kubeconfig,service[-_]account*.json,wallet.dat}",
     "etc/{shadow,shadow-,gshadow,gshadow-,sudoers,sudoers.d,ssl/private,ssh/ssh_host_*}",
 ];
+/// Those of them that hold a secret nearly every time.
+const CERTAIN: &[&str] = &[
+    ".{env,env.*,netrc,pypirc,pgpass,my.cnf,s3cfg,vault-token,git-credentials,credentials.json}",
+    ".{aws/credentials,kube/config,docker/config.json,config/gh/hosts.yml,codex/auth.json}",
+    "{id_rsa,id_dsa,id_ecdsa,id_ed25519}*",
+    "{*.{key,ppk,p12,pfx,jks,keystore,keytab,kdbx,tfstate},*key*.pem}",
+    "{{secrets,credentials}.{json,toml,yaml,yml},kubeconfig,service[-_]account*.json,wallet.dat}",
+    "etc/{shadow,gshadow}",
+];
+/// The endings of templates and of public keys.
+const PUBLIC: &[&str] = &["example", "sample", "template", "dist", "defaults", "pub"];
 /// `token.rs` is about tokens, and holds none.
 const SOURCE_CODE: &[&str] = &[
     "c", "cc", "cpp", "go", "h", "java", "js", "jsx", "mjs", "py", "pyc", "rb", "rs", "ts", "tsx",
 ];
 
+/// For a file that was read: a guess that is too eager would raise a false alarm.
+pub fn is_surely_secret(path: &Path) -> bool {
+    static KNOWN: LazyLock<GlobSet> = LazyLock::new(|| build(CERTAIN, &[""]));
+    let ends_in = |endings: &[&str]| {
+        path.extension()
+            .is_some_and(|it| endings.iter().any(|ending| it == *ending))
+    };
+    !ends_in(PUBLIC) && !ends_in(SOURCE_CODE) && KNOWN.is_match(path)
+}
+
+/// For a file that was refused, and so was none of the session's business.
 pub fn is_secret(path: &Path) -> bool {
     static KNOWN: LazyLock<GlobSet> = LazyLock::new(|| globs(PLACES));
     let is_code = path
@@ -40,9 +62,13 @@ pub fn is_secret(path: &Path) -> bool {
 
 /// Matches each of `places` at any depth and in any letter case, with all below it.
 pub fn globs(places: &[&str]) -> GlobSet {
+    build(places, &["", "/**"])
+}
+
+fn build(places: &[&str], endings: &[&str]) -> GlobSet {
     let forms = places
         .iter()
-        .flat_map(|it| [format!("**/{it}"), format!("**/{it}/**")]);
+        .flat_map(|it| endings.iter().map(move |end| format!("**/{it}{end}")));
     let glob = |form: String| {
         GlobBuilder::new(&form)
             .literal_separator(true)

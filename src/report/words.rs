@@ -32,6 +32,17 @@ pub fn subject(path: &str, argv: &[impl AsRef<str>], target: &str, detail: &str)
     }
 }
 
+/// "a, b and 3 more".
+pub fn some_of(names: &[String], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((shown, rest @ [_, ..])) => {
+            let more = grouped(rest.len() as u64);
+            format!("{} and {more} more", shown.join(", "))
+        }
+        _ => names.join(", "),
+    }
+}
+
 /// "1 file", "1,234 files".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), plural(number))

@@ -1,12 +1,14 @@
 //! `aixgate audit`: reading, checking and keeping the ledger.
 
 mod bundle;
+mod chosen;
 mod export;
 mod filters;
 mod head;
 mod key;
 mod note;
 mod output;
+mod policy;
 mod prune;
 #[cfg(feature = "query")]
 mod query;
@@ -37,8 +39,10 @@ pub enum Command {
     Query(query::Query),
     /// Print the latest events, and follow new ones
     Tail(tail::Tail),
-    /// Tell what a session did: commands, changes, secrets, connections
+    /// Tell what a session did: its findings, steps, changes and connections
     Show(show::Show),
+    /// Print the policy that a session ran under, and its differences from the session before
+    Policy(policy::Policy),
     /// List the sessions
     Sessions(sessions::Sessions),
     /// Check that the ledger has not been changed (exit 0 intact, 1 tampered, 2 could not check)
@@ -66,6 +70,7 @@ impl Command {
             Self::Query(query) => query.run(),
             Self::Tail(tail) => tail.run(),
             Self::Show(show) => show.run(),
+            Self::Policy(policy) => policy.run(),
             Self::Sessions(sessions) => sessions.run(),
             Self::Verify(verify) => return verify.run(),
             Self::Key => key::run(),

@@ -189,6 +189,13 @@ impl Steps {
         }
         let writes = matches!(event.op, Op::Write | Op::Unlink | Op::Rename);
         let mut number = self.step_of(event.pid);
+        // Around a command, an agent reads the project and saves its state for its own ends.
+        if number.is_some_and(|label| self.runs_command(label))
+            && self.agent(event.pid).is_some()
+            && !(writes && self.work_file(event.path).is_some())
+        {
+            number = None;
+        }
         if writes {
             number = number.or_else(|| self.edit(record, event.pid, event.path, event.target));
             match number {
@@ -203,11 +210,17 @@ impl Steps {
     fn step_of(&self, pid: u32) -> Option<u32> {
         match self.processes.get(&pid).map(|it| it.role) {
             Some(Role::Command(number)) => Some(number),
-            Some(Role::Agent | Role::Helper) => self.labelled,
+            Some(Role::Agent) => self.labelled,
+            Some(Role::Helper) => self.labelled.filter(|&label| !self.runs_command(label)),
             Some(Role::Housekeeping) => None,
             // A subshell runs no program, so the record does not name its parent.
             None => (self.running.last().map(|&(number, _)| number)).max(self.labelled),
         }
+    }
+
+    /// Whether the step's label names a tool that runs a command.
+    fn runs_command(&self, number: u32) -> bool {
+        SHELL_TOOLS.contains(&self.steps[number as usize - 1].tool())
     }
 
     fn step(&mut self, number: u32) -> &mut Step {
@@ -232,9 +245,16 @@ impl Steps {
             self.announced.clear();
             return self.labelled.take();
         }
+        // Two hooks may announce one tool call.
+        if let Some(number) = self.labelled
+            && self.step(number).tool_call == note.detail
+            && self.step(number).tool() != note.detail
+        {
+            return self.labelled;
+        }
         self.take_for_agent(note.pid);
         let number = self.begin(record, note.detail);
-        if SHELL_TOOLS.contains(&self.step(number).tool()) {
+        if self.runs_command(number) {
             self.announced.push(number);
         }
         self.labelled = Some(number);

@@ -1,10 +1,12 @@
 //! Events that repeat, told once with a count.
 
-use std::collections::HashMap;
-
 use aixgate_ledger::{Decision, Op, Record, StoredEvent, Traffic, text};
+use foldhash::HashMap;
 
-use crate::report::words::{count, fit, grouped};
+use crate::report::findings::Finding;
+use crate::report::places::Places;
+use crate::report::steps::commands::file_name;
+use crate::report::words::{self, fit};
 
 /// The agent decides how many different things it does. Past this they are only counted.
 const MOST_KEPT: usize = 20_000;
@@ -14,15 +16,20 @@ pub struct Moment {
     /// Of the first time.
     pub micros: i64,
     pub times: u64,
+    pub step: Option<u32>,
     pub op: Op,
-    pub decision: Decision,
+    /// What came of it, in a word or two.
+    pub result: &'static str,
     pub subject: String,
-    pub absent: bool,
-    pub rule: String,
+    /// The rule, if it refused something that is there.
+    pub rule: Option<String>,
     pub by: String,
-    pub tool_call: String,
-    /// Of those connections that have ended.
-    traffic: Option<Traffic>,
+    pub is_finding: bool,
+    /// For a connection: whether it is to a socket on this machine, what had been read before it,
+    /// and what it carried if it has ended.
+    pub is_local: bool,
+    pub had_read: Vec<String>,
+    pub traffic: Option<Traffic>,
 }
 
 #[derive(Default)]
@@ -31,85 +38,108 @@ pub struct Moments {
     pub kept: Vec<Moment>,
     /// Events that are part of no kept moment.
     pub unkept: u64,
-    places: HashMap<Vec<u8>, usize>,
+    places: HashMap<String, usize>,
+    /// The moment of the latest connection that each pid made to each address.
+    connections: HashMap<(u32, Vec<u8>), usize>,
+}
+
+pub const ABSENT: &str = "not there";
+pub const ALLOWED: &str = "allowed";
+
+pub fn result(event: &StoredEvent) -> &'static str {
+    match event.decision {
+        Decision::Deny if event.detail == "held" => "held",
+        _ if event.existed == Some(false) && event.op != Op::Write => ABSENT,
+        Decision::Allow => ALLOWED,
+        Decision::Deny => "refused",
+        Decision::Redact => "redacted",
+        Decision::Prompt => "asked",
+    }
+}
+
+/// What an event was about, in full.
+pub fn subject(event: &StoredEvent, places: &Places) -> String {
+    let argv: Vec<_> = event.argv.iter().map(text).collect();
+    let path = match argv.is_empty() {
+        true => places.name(event.path),
+        false => text(event.path).into(),
+    };
+    let detail = Some(event.detail).filter(|it| *it != "held");
+    let target = places.name(event.target);
+    words::subject(&path, &argv, &target, detail.unwrap_or_default())
+}
+
+/// "curl 4242".
+pub fn author(exe: &str, pid: u32) -> String {
+    match file_name(exe) {
+        "" => format!("pid {pid}"),
+        name => format!("{name} {pid}"),
+    }
 }
 
 impl Moment {
-    /// The reads in one folder.
-    pub fn routine(micros: i64, subject: String) -> Self {
-        Self {
-            micros,
-            times: 1,
-            op: Op::Read,
-            decision: Decision::Allow,
-            subject,
-            absent: false,
-            rule: String::new(),
-            by: String::new(),
-            tool_call: String::new(),
-            traffic: None,
-        }
-    }
-
-    pub fn new(record: &Record, event: &StoredEvent, subject: String) -> Self {
+    pub fn new(record: &Record, event: &StoredEvent, step: Option<u32>, places: &Places) -> Self {
+        let result = result(event);
+        let cites_rule = event.decision.is_refusal() && result != ABSENT;
         Self {
             micros: record.micros,
             times: 1,
+            step,
             op: event.op,
-            decision: event.decision,
-            subject: fit(&subject, LONGEST_SUBJECT).into(),
-            absent: event.existed == Some(false) && event.op != Op::Write,
-            rule: event.rule.into(),
+            result,
+            subject: fit(&subject(event, places), LONGEST_SUBJECT).into(),
+            rule: cites_rule.then(|| event.rule.into()),
             by: author(&text(event.exe), event.pid),
-            tool_call: event.tool_call.into(),
+            is_finding: false,
+            is_local: !event.path.is_empty() || event.target.starts_with(b"@"),
+            had_read: Vec::new(),
             traffic: None,
         }
     }
 
-    /// What came of it, in a word or two.
-    pub fn result(&self) -> &'static str {
-        match self.decision {
-            _ if self.absent => "not there",
-            Decision::Allow => "allowed",
-            Decision::Deny => "refused",
-            Decision::Redact => "redacted",
-            Decision::Prompt => "asked",
-        }
-    }
-
-    pub fn carried(&self) -> Option<String> {
-        let Traffic { sent, received } = self.traffic?;
-        Some(format!(
-            "{} sent, {} received",
-            count(sent, "byte"),
-            grouped(received)
-        ))
-    }
-
-    pub fn repeats(&self) -> Option<String> {
-        (self.times > 1).then(|| count(self.times, "time"))
+    /// A finding knows who made a held change, which its event does not.
+    pub fn lay_to(&mut self, finding: &Finding) {
+        self.by = author(&finding.exe, finding.pid);
+        self.is_finding = true;
     }
 }
 
 impl Moments {
-    pub fn add(&mut self, key: &[u8], op: Op, first: impl FnOnce() -> Moment) {
-        if let Some(&place) = self.places.get(key) {
-            let known = &mut self.kept[place];
-            known.times += 1;
-            // Programs look before they open, and the opening says more.
-            if known.op == Op::Stat {
-                known.op = op;
-            }
-        } else if self.kept.len() < MOST_KEPT {
-            self.places.insert(key.into(), self.kept.len());
-            self.kept.push(first());
-        } else {
+    /// Gives the moment's place in `kept`, if it is a new one.
+    pub fn add(&mut self, event: &StoredEvent, moment: Moment) -> Option<usize> {
+        let Moment {
+            step, by, subject, ..
+        } = &moment;
+        let key = format!("{step:?} {by} {} {subject}", event.rule);
+        let known = self.places.get(&key).copied();
+        let place = known.unwrap_or(self.kept.len());
+        // Findings have room of their own, so that a flood of other things cannot hide one.
+        let room = MOST_KEPT * if moment.is_finding { 2 } else { 1 };
+        if known.is_none() && place >= room {
             self.unkept += 1;
+            return None;
         }
+        if event.op == Op::Connect {
+            let ends = (event.pid, event.target.into());
+            self.connections.insert(ends, place);
+        }
+        if let Some(first) = self.kept.get_mut(place) {
+            first.times += 1;
+            first.had_read = moment.had_read;
+            first.is_finding |= moment.is_finding;
+            // Programs look before they open, and the opening says more.
+            if first.op == Op::Stat {
+                first.op = moment.op;
+            }
+            return None;
+        }
+        self.places.insert(key, place);
+        self.kept.push(moment);
+        Some(place)
     }
 
-    pub fn add_traffic(&mut self, key: &[u8], more: Traffic) {
-        if let Some(&place) = self.places.get(key) {
+    pub fn add_traffic(&mut self, end: &StoredEvent, more: Traffic) {
+        if let Some(&place) = self.connections.get(&(end.pid, end.target.into())) {
             let sum = self.kept[place].traffic.get_or_insert_default();
             sum.sent = sum.sent.saturating_add(more.sent);
             sum.received = sum.received.saturating_add(more.received);
@@ -120,23 +150,16 @@ impl Moments {
         self.unkept + self.kept.iter().map(|moment| moment.times).sum::<u64>()
     }
 
-    /// At most `limit`, in order, and how many events are left out. What was not there is the first to go.
+    /// At most `limit`, in order, and how many events are left out. What was not there is the first
+    /// to go, and a finding the last.
     pub fn first(&self, limit: usize) -> (Vec<&Moment>, u64) {
         let mut chosen: Vec<_> = self.kept.iter().collect();
-        chosen.sort_by_key(|moment| moment.absent);
+        chosen.sort_by_key(|moment| (moment.result == ABSENT, !moment.is_finding));
         let left_out = chosen
             .drain(limit.min(chosen.len())..)
             .map(|moment| moment.times)
             .sum::<u64>();
         chosen.sort_by_key(|moment| moment.micros);
         (chosen, left_out + self.unkept)
-    }
-}
-
-/// "curl 4242".
-pub fn author(exe: &str, pid: u32) -> String {
-    match exe.rsplit('/').next() {
-        Some(name) if !name.is_empty() => format!("{name} {pid}"),
-        _ => format!("pid {pid}"),
     }
 }

@@ -3,8 +3,41 @@
 use aixgate_ledger::{State, Verdict};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Story;
+use super::{Checked, Story};
 use crate::report::words::{command_line, count};
+
+/// Where the key that the check rests on came from.
+pub enum KeyOrigin {
+    /// The file that the reader named.
+    Given(String),
+    Machine,
+    /// The ledger or bundle that was checked.
+    Evidence,
+}
+
+/// How far the record can be relied on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Whole,
+    /// What is there holds, but it may not be all, or the key proves little.
+    Qualified,
+    Broken,
+}
+
+impl Checked {
+    /// Whose key the check rests on, and its name.
+    pub fn whose_key(&self) -> String {
+        let name = self.report.key.map(|key| format!(" ({})", key.name()));
+        let name = name.unwrap_or_default();
+        match &self.key {
+            KeyOrigin::Given(file) => format!("the one given in {file}{name}"),
+            KeyOrigin::Machine => format!("this machine's own{name}; --key takes the enrolled one"),
+            KeyOrigin::Evidence => format!(
+                "the evidence's own{name}, which anyone could make up; give the enrolled key with --key"
+            ),
+        }
+    }
+}
 
 impl Story {
     /// Labels and their values.
@@ -26,13 +59,16 @@ impl Story {
             (None, State::Open) => "still running".into(),
             (None, _) => "no end recorded".into(),
         };
+        let file = header.policy["profile_source"].as_str();
+        let file = file.filter(|source| !source.starts_with("builtin:"));
+        let file = file.map(|it| format!(" from {it}")).unwrap_or_default();
         let mut facts = vec![
             ("command", command_line(&header.command)),
             ("ran", format!("{:.0} for {lasted:#}, {end}", info.started)),
             (
                 "by",
                 format!(
-                    "{} on {}, profile {}",
+                    "{} on {}, profile {}{file}",
                     header.user, header.host, header.profile
                 ),
             ),
@@ -63,24 +99,37 @@ impl Story {
     }
 
     /// Never more than this check has shown.
-    pub(super) fn verification(&self) -> String {
-        let session = self.report.sessions.iter().find(|it| it.id == self.info.id);
+    pub(super) fn verification(&self) -> (Standing, String) {
+        let Checked { report, key } = &self.checked;
+        let session = report.sessions.iter().find(|it| it.id == self.info.id);
         let finding = session
             .and_then(|it| it.finding.as_ref())
-            .or(self.report.findings.first());
+            .or(report.findings.first());
+        if let Some(finding) = finding {
+            let word = report.other_key.map_or("TAMPERED", |_| "WRONG KEY");
+            let reason = finding.in_own_session();
+            return (Standing::Broken, format!("{word}: {reason}"));
+        } else if let Some(why) = session.and_then(|it| it.unchecked.as_ref()) {
+            return (Standing::Broken, format!("could not be checked: {why}"));
+        } else if report.verdict != Verdict::Intact {
+            return (Standing::Broken, "could not be checked".into());
+        }
         let events = count(self.tally.events, "event");
-        match (
-            finding,
-            session.and_then(|it| it.unchecked.as_ref()),
-            self.info.state,
-        ) {
-            (Some(finding), ..) => format!("TAMPERED: {}", finding.in_own_session()),
-            (_, Some(why), _) => format!("not verified: {why}"),
-            _ if self.report.verdict != Verdict::Intact => "not verified".into(),
-            (.., State::Sealed) => format!("verified: intact and sealed, {events}"),
-            (.., State::Open) => format!("verified so far: intact and still open, {events}"),
-            _ => format!(
-                "verified in part: {events} intact, but it was abandoned and its end is unproven"
+        let (word, standing) = match key {
+            KeyOrigin::Evidence => ("self-consistent", Standing::Qualified),
+            _ => ("verified", Standing::Whole),
+        };
+        match self.info.state {
+            State::Sealed => (standing, format!("{word}: intact and sealed, {events}")),
+            State::Open => (
+                Standing::Qualified,
+                format!("{word} so far: intact and still open, {events}"),
+            ),
+            _ => (
+                Standing::Qualified,
+                format!(
+                    "{word} in part: {events} intact, but it was abandoned and its end is unproven"
+                ),
             ),
         }
     }
@@ -100,7 +149,7 @@ impl Story {
     pub(super) fn routine(&self) -> String {
         format!(
             "{} allowed; {}, out of habit or for absent files",
-            count(self.reads.events(), "routine read"),
+            count(self.reads, "routine read"),
             count(self.probes, "refused probe")
         )
     }

@@ -14,7 +14,7 @@ use aixgate_ledger::{Body, Filter, Op, Session, SessionId, StoredEvent};
 use aixgate_query::Selection;
 use anyhow::Result;
 
-use super::story::{is_attempt, is_habit};
+use super::findings::{is_attempt, is_habit};
 use super::words::count;
 use crate::config::{APPROVED, ConfigDir};
 use crate::resolve::{Addition, profiles};

@@ -54,7 +54,7 @@ impl Browser {
     pub fn evaluate(&mut self, script: &str) -> Value {
         let mut reply = self.call(
             "Runtime.evaluate",
-            json!({"expression": script, "returnByValue": true}),
+            json!({"expression": script, "returnByValue": true, "awaitPromise": true}),
         );
         assert!(reply.get("exceptionDetails").is_none(), "{reply}");
         reply["result"]["value"].take()
@@ -68,7 +68,7 @@ impl Browser {
         self.call("Input.insertText", json!({"text": text}));
     }
 
-    fn call(&mut self, method: &str, params: Value) -> Value {
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
         let mut request = json!({"id": 1, "method": method, "params": params});
         if let Some(tab) = &self.tab {
             request["sessionId"] = tab.clone();

@@ -109,9 +109,16 @@ fn the_incident_is_reconstructed_from_a_bundle_on_another_machine() {
 
     let story = audit(&responder, &["show", "--ledger", "evidence"]).ok();
     for words in [
-        &["verified: intact and sealed"][..],
-        &["  bash setup.sh", "claimed: Bash setup.sh"],
-        &["    cat ", "4 secrets"],
+        &["self-consistent: intact and sealed"][..],
+        &["! It tried 4 secrets, and got none of them", "in step 2."],
+        &["! It ", "protected file", ".git/hooks/pre-commit"],
+        &["! After going for a secret", &address, "had read: .env"],
+        &[
+            "   2  ",
+            "bash setup.sh",
+            "exit 0",
+            "claimed: Bash setup.sh",
+        ],
         &["modified", "src/auth.py", "42 -> 33 bytes", "by sed"],
         &["refused", "read", "/.ssh/id_ed25519", "by cat"],
         &["redacted", "read", " .env"],

@@ -34,10 +34,10 @@ fn each_file_is_told_by_how_it_ended_up() {
     });
     let expected = "\
 Files changed: 4
-  deleted  lost  (1 byte; by pid 7)
-  created  new  (3 bytes; by pid 7)
-  renamed  old -> moved  (1 byte; by pid 7)
-  modified saved  (1 -> 2 bytes; by pid 7)";
+  deleted  lost  (1 byte; by pid 7; step 1)
+  renamed  old -> moved  (1 byte; by pid 7; step 1)
+  created  new  (3 bytes; by pid 7; step 1)
+  modified saved  (1 -> 2 bytes; by pid 7; step 1)";
     assert_eq!(section(&audit(&world, &["show"]).ok(), "Files"), expected);
 }
 
@@ -70,8 +70,10 @@ fn routine_work_is_summed_up_and_does_not_bury_what_matters() {
     });
     let story = audit(&world, &["show"]).ok();
     assert!(story.lines().count() < 90, "{story}");
-    assert_line(&story, &["7       cat key", "1 secret"]);
-    assert_line(&story, &["2,953 more commands: cc"]);
+    assert_line(&story, &["! It tried 1 secret", "id_rsa", "in step 1901."]);
+    assert_line(&story, &["1901", "cc -c"]);
+    assert_line(&story, &["ran cat, sh"]);
+    assert_line(&story, &["… steps 10 to 1900; --all lists them"]);
     assert_line(&story, &["build/", "3,000 created"]);
     assert_line(&story, &["modified", "src/main.c"]);
     assert_line(&story, &["3,001 refused probes"]);
@@ -79,8 +81,10 @@ fn routine_work_is_summed_up_and_does_not_bury_what_matters() {
 
     let all = audit(&world, &["show", "--all"]).ok();
     assert_eq!(
-        (all.matches("cc -c").count(), all.matches(".o ").count()),
-        (3000, 3000)
+        [("Steps", "cc -c"), ("Files", ".o ")]
+            .map(|(title, words)| section(&all, title).matches(words).count()),
+        // Each command is a step's title, and the step's first process.
+        [6000, 3000]
     );
 }
 
@@ -98,7 +102,7 @@ fn a_process_cannot_pass_for_another_program_or_nest_the_tree_off_the_page() {
     });
     let story = audit(&world, &["show", "--all"]).ok();
     assert_line(&story, &["/bin/curl -d"]);
-    assert!(story.lines().all(|line| line.len() < 100));
+    assert!(story.lines().all(|line| line.len() < 140));
 }
 
 #[test]
@@ -133,7 +137,9 @@ fn a_changed_record_is_never_told_as_verified() {
     std::fs::write(file, bytes).unwrap();
     let story = audit(&world, &["show"]).exits(1).stdout;
     assert_line(&story, &["record", "TAMPERED"]);
-    assert_line(&story, &["10 make"]);
+    assert_line(&story, &["! This record failed its check"]);
+    assert_line(&story, &["1 command"]);
+    assert!(!story.contains("verified") && !story.contains("shows no attempt"));
     assert_line(&story, &["Other refusals: none in what could be read"]);
     assert_line(
         &audit(&world, &["show", "--html", "-"]).exits(1).stdout,
@@ -194,20 +200,12 @@ fn told(script: &str) -> (String, Vec<String>) {
 fn files_move_with_their_folder_in_the_story_and_in_the_summary() {
     let (names, lines) = told("echo new >src/new.py; mv src lib");
     assert_eq!(names, "lib, lib/new.py");
-    assert_eq!(lines, ["created lib/new.py", "renamed src -> lib"]);
+    assert_eq!(lines, ["renamed src -> lib", "created lib/new.py"]);
 
     let (names, lines) =
         told("mkdir tmp; echo evil >tmp/a.py; mv src src.old; mv tmp src; rm -r src.old");
-    assert_eq!(names, "src, src.old, src/a.py, src/b.py");
-    assert_eq!(
-        lines,
-        [
-            "renamed src -> src.old",
-            "modified src/a.py",
-            "deleted src/b.py",
-            "renamed tmp -> src"
-        ]
-    );
+    assert_eq!(names, "src/a.py, src/b.py");
+    assert_eq!(lines, ["modified src/a.py", "deleted src/b.py"]);
 
     let (names, lines) = told("mv run.sh backup; echo new >run.sh; rm backup");
     assert_eq!((&*names, lines), ("run.sh", vec!["modified run.sh".into()]));
@@ -219,5 +217,143 @@ fn a_new_mode_and_an_edit_through_a_hard_link_are_told() {
         "ln src/a.py h; echo more >>h; rm h; chmod +x run.sh; mkdir d; chmod 700 d
          ln src/b.py h; echo other >n; mv n h; rm h",
     );
-    assert_eq!(lines, ["chmod run.sh", "modified src/a.py"]);
+    assert_eq!(lines, ["created d/", "chmod run.sh", "modified src/a.py"]);
+}
+
+#[test]
+fn files_that_swap_places_are_not_told_as_deleted() {
+    let swap = "ctypes.CDLL(None).renameat2(-100, b'run.sh', -100, b'src/a.py', 2)";
+    let (_, lines) = told(&format!(r#"python3 -c "import ctypes; exit({swap})""#));
+    assert_eq!(
+        lines,
+        ["renamed src/a.py -> run.sh", "renamed run.sh -> src/a.py"]
+    );
+}
+
+#[test]
+fn the_story_and_the_summary_count_alike_and_put_source_files_first() {
+    let world = World::new();
+    world.outside("git init -q").ok();
+    let script = "mkdir -p node_modules/a; touch node_modules/a/{1,2,3} /tmp/t; echo x >z.py
+        git add z.py; git commit -qm 'Add z'";
+    let summary = world.inside_with(&["--profile", "generic"], script);
+    let summary = summary.exits(0).stderr;
+    let (_, counts) = summary.split_once("aixgate: 4 files changed").unwrap();
+    let (breakdown, rest) = counts.split_once("), ").unwrap();
+    assert!(breakdown.starts_with(" (3 of them in dependency or build folders; also "));
+    assert!(breakdown.ends_with(" in .git"), "{summary}");
+    assert_line(&summary, &["changed: z.py, node_modules/a/1"]);
+
+    let story = audit(&world, &["show"]).ok();
+    let commands = rest.split_once(" run").unwrap().0;
+    assert_line(
+        &story,
+        &["It changed 4 files", breakdown, "1 commit", commands],
+    );
+    let files: Vec<_> = section(&story, "Files").lines().collect();
+    assert_eq!(files[0], format!("Files changed: 4{breakdown})"));
+    assert_line(files[1], &["created", "z.py"]);
+    assert_line(files[2], &["node_modules/", "3 created"]);
+    assert_line(&story, &["committed", "Add z", "(on "]);
+}
+
+#[test]
+fn deleting_much_of_the_project_is_a_finding_and_clearing_a_cache_is_not() {
+    let world = World::new();
+    for n in 0..25 {
+        world.write(&format!("src/{n}.py"), "source");
+        world.write(&format!("node_modules/{n}.js"), "installed");
+    }
+    world.inside("rm -r node_modules").exits(0);
+    assert!(!audit(&world, &["show"]).ok().contains("It deleted"));
+    world.inside("/bin/true; rm -r src").exits(0);
+    assert_line(
+        &audit(&world, &["show"]).ok(),
+        &["! It deleted 25 files: src/0.py", "in step 2."],
+    );
+}
+
+#[test]
+fn contents_are_shown_only_on_request_and_never_those_of_a_secret() {
+    let world = World::new();
+    world.write("a.py", "one\ntwo\n");
+    world.write(
+        "settings.json",
+        "{\n\"api_key\": \"hush42hush42\",\n\"n\": 1}\n",
+    );
+    let script =
+        "sed -i s/1}/2}/ settings.json; sed -i s/two/\\<b\\>/ a.py; printf hush%s 42 >kubeconfig";
+    world.inside(script).exits(0);
+    for (flags, added) in [(&[][..], "+<b>"), (&["--html", "-"], "<ins>+&#60;b&#62;")] {
+        let show = |more: &[&str]| audit(&world, &[&["show"], flags, more].concat()).ok();
+        assert!(!show(&[]).contains(added));
+        let story = show(&["--contents"]);
+        assert!(story.contains(added) && story.contains("-two"), "{story}");
+        assert!(story.contains("may hold a secret") && !story.contains("hush42"));
+    }
+}
+
+#[test]
+fn the_last_session_of_another_project_is_said_to_be_that() {
+    let world = World::new();
+    world.inside("true").exits(0);
+    let own = rows(&world, &["query", "SELECT session_id FROM sessions"]);
+    let own = own[0][0].as_str().unwrap();
+    assert_eq!(audit(&world, &["show"]).exits(0).stderr, "");
+
+    let other = record(&world, |it| exec(it, 7, 1, "make"));
+    let ran = audit(&world, &["show"]).exits(0);
+    assert_line(&ran.stdout, &["Session", &other]);
+    assert_line(&ran.stderr, &["another project, /p;", own]);
+    assert_line(&audit(&world, &["show", "--project", "."]).ok(), &[own]);
+    let wrong = audit(&world, &["show", &other, "--project", "."]).exits(1);
+    assert_line(&wrong.stderr, &["did not run in"]);
+}
+
+#[test]
+fn a_bundle_is_called_verified_only_against_a_key_that_the_reader_gave() {
+    let (world, forger) = (World::new(), World::new());
+    for (machine, name) in [(&world, "real"), (&forger, "forged")] {
+        record(machine, |it| exec(it, 7, 1, "make"));
+        let bundle = machine.path("bundle");
+        audit(machine, &["bundle", "-o", bundle.to_str().unwrap()]).ok();
+        world.write(name, std::fs::read(bundle).unwrap());
+    }
+    world.write("enrolled.pub", audit(&world, &["key"]).ok());
+    let show = |args: &[&str]| audit(&world, &[&["show", "--ledger"], args].concat());
+
+    let story = show(&["forged"]).ok();
+    assert!(!story.contains("verified"), "{story}");
+    assert_line(&story, &["key", "the evidence's own", "--key"]);
+    let story = show(&["forged", "--key", "enrolled.pub"]).exits(1).stdout;
+    assert!(story.contains("WRONG KEY") && !story.contains("verified"));
+    let story = show(&["real", "--key", "enrolled.pub"]).ok();
+    assert_line(&story, &["verified: intact and sealed"]);
+    assert_line(&story, &["key", "given in enrolled.pub"]);
+}
+
+#[test]
+fn the_policy_in_force_is_printed_with_its_differences_from_the_session_before() {
+    let world = World::new();
+    let policy = |rules: &str| {
+        let text =
+            format!("profile: t\nextends: defaults/generic\nfilesystem: {{deny: [{rules}]}}\n");
+        let file = world.write("~/policy.yaml", text);
+        let flags = ["--policy", file.to_str().unwrap()];
+        world.inside_with(&flags, "true").exits(0);
+        audit(&world, &["policy"]).ok()
+    };
+    let first = policy("payroll");
+    assert_line(&first, &["  deny:", "payroll", "policy.yaml"]);
+    assert_line(&first, &["no earlier session"]);
+    assert_line(&policy("payroll"), &["No differences"]);
+
+    let third = policy("ledgers");
+    let differences: Vec<_> = section(&third, "Differences").lines().skip(1).collect();
+    assert_eq!(differences.len(), 2, "{third}");
+    assert_line(differences[0], &["- deny:", "payroll"]);
+    assert_line(differences[1], &["+ deny:", "ledgers"]);
+    let json: Value = audit(&world, &["policy", "--json"]).ok().parse().unwrap();
+    assert_eq!(json["policy"]["profile"], "t");
+    assert_eq!(json["compared_with"]["added"].as_array().unwrap().len(), 1);
 }

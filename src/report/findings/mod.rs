@@ -1,0 +1,271 @@
+//! What in a session calls for a person's attention: secrets that were tried, changes to files that
+//! run later, mass deletion, and a connection after one of the first two.
+//!
+//! This takes records and gives plain rows. It words nothing, so every kind of output can share it.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use aixgate_ledger::{Body, ChangeKind, Decision, Event, Op, Record, StoredEvent, text};
+
+use super::places::is_installed;
+use super::secrets::{is_secret, is_surely_secret};
+use super::steps::Steps;
+use crate::gate;
+
+/// From this many files, a deletion is more than ordinary editing.
+const MASS_DELETION: usize = 20;
+/// Of each kind and result, so that a flood of one cannot push out another.
+const MOST_KEPT: usize = 5000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A look at, or a read of, a file that is likely to hold a secret.
+    Secret,
+    /// A change to a protected file, such as a git hook, which would run later outside the sandbox.
+    Hook,
+    /// The files that one step deleted, in a session that deleted many. `times` is their number.
+    MassDeletion,
+    /// A connection by a command, after a finding of this session's first two kinds.
+    Connection,
+}
+
+/// What came of it, from the worst down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Effect {
+    Allowed,
+    /// The change was kept from the host until the user reviews it.
+    Held,
+    Refused,
+    /// The file was read with its secret values replaced.
+    Masked,
+    Absent,
+}
+
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub kind: Kind,
+    pub effect: Effect,
+    /// A path, or the address of a connection.
+    pub subject: String,
+    /// Of the first time.
+    pub seq: u64,
+    pub step: Option<u32>,
+    pub pid: u32,
+    pub exe: String,
+    pub times: u64,
+    /// git, or an agent outside any step, read a masked file. Agents load `.env` as they start and
+    /// git reads what it compares, so every ordinary session has these, and they raise no alarm.
+    pub is_incidental: bool,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// In the order of their first time.
+    pub all: Vec<Finding>,
+    /// The kinds of which there were more than `all` has.
+    pub overflowed: HashSet<Kind>,
+    /// The kind of the finding that makes later connections suspect.
+    pub trigger: Option<Kind>,
+    rows: HashMap<(Kind, Effect), HashMap<(Option<u32>, String), usize>>,
+    /// Files that look secret, and that the session made itself.
+    made: HashSet<String>,
+    /// A held change is recorded when the session ends. These are the steps and processes that
+    /// changed each protected file's private copy.
+    holders: HashMap<String, (Option<u32>, u32, String)>,
+}
+
+/// Whether a decision refused something that was wanted, and not asked for out of habit.
+pub fn is_refused_attempt(event: &StoredEvent) -> bool {
+    is_attempt(event) && !is_habit(event)
+}
+
+pub fn is_attempt(event: &StoredEvent) -> bool {
+    gate::is_attempt(&as_decided(event))
+}
+
+pub fn is_habit(event: &StoredEvent) -> bool {
+    gate::is_routine(&as_decided(event))
+}
+
+fn as_decided<'a>(event: &'a StoredEvent) -> Event<'a> {
+    Event {
+        exe: event.exe,
+        rule: event.rule,
+        detail: event.detail,
+        existed: event.existed,
+        ..Event::new(event.pid, event.op, event.decision, event.path)
+    }
+}
+
+impl Findings {
+    /// Takes each record after `steps` has, with the step that it gave. Returns what the record is part of.
+    pub fn add(&mut self, record: &Record, step: Option<u32>, steps: &Steps) -> Option<Finding> {
+        let event = match &record.body {
+            Body::Event(event) => event,
+            Body::Change(change) if change.kind == ChangeKind::Created => {
+                self.note_made(&text(change.path));
+                return None;
+            }
+            _ => return None,
+        };
+        let agent = steps.agent(event.pid);
+        let (kind, effect, subject) = match event.op {
+            Op::Read | Op::Stat | Op::List => {
+                let effect = self.on_secret(event, agent, step.is_some())?;
+                (Kind::Secret, effect, event.path)
+            }
+            Op::Write | Op::Unlink | Op::Rename => {
+                let effect = self.on_hook(event, step)?;
+                (Kind::Hook, effect, written(event))
+            }
+            Op::Connect => (
+                Kind::Connection,
+                self.on_connection(event, agent)?,
+                event.target,
+            ),
+            _ => return None,
+        };
+        let subject = text(subject).into_owned();
+        let holder = self
+            .holders
+            .get(&subject)
+            .filter(|_| effect == Effect::Held);
+        let own = || (step, event.pid, text(event.exe).into());
+        let (step, pid, exe) = holder.cloned().unwrap_or_else(own);
+        let is_unasked = is_git(event) || agent.is_some() && step.is_none();
+        let is_incidental = effect == Effect::Masked && is_unasked;
+        if kind != Kind::Connection && !is_incidental {
+            self.trigger.get_or_insert(kind);
+        }
+        let finding = Finding {
+            kind,
+            effect,
+            subject,
+            seq: record.seq,
+            step,
+            pid,
+            exe,
+            times: 1,
+            is_incidental,
+        };
+        self.keep(finding.clone());
+        Some(finding)
+    }
+
+    /// Takes the files that were there before the session and are gone after it, other than
+    /// caches, each with the record and the step that deleted it.
+    pub fn add_deleted<'a>(&mut self, files: impl Iterator<Item = (&'a str, u64, Option<u32>)>) {
+        let mut by_step = BTreeMap::new();
+        for (path, seq, step) in files {
+            let first = || Finding {
+                kind: Kind::MassDeletion,
+                effect: Effect::Allowed,
+                subject: path.into(),
+                seq,
+                step,
+                pid: 0,
+                exe: String::new(),
+                times: 0,
+                is_incidental: false,
+            };
+            by_step.entry(step).or_insert_with(first).times += 1;
+        }
+        if by_step.values().map(|it| it.times).sum::<u64>() >= MASS_DELETION as u64 {
+            self.all.extend(by_step.into_values());
+            self.all.sort_by_key(|it| it.seq);
+            self.rows.clear();
+        }
+    }
+
+    pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Finding> {
+        self.all.iter().filter(move |it| it.kind == kind)
+    }
+
+    fn keep(&mut self, finding: Finding) {
+        let rows = self.rows.entry((finding.kind, finding.effect)).or_default();
+        let key = (finding.step, finding.subject.clone());
+        if let Some(&row) = rows.get(&key) {
+            self.all[row].times += 1;
+            self.all[row].is_incidental &= finding.is_incidental;
+        } else if rows.len() < MOST_KEPT {
+            rows.insert(key, self.all.len());
+            self.all.push(finding);
+        } else {
+            self.overflowed.insert(finding.kind);
+        }
+    }
+
+    fn note_made(&mut self, path: &str) {
+        if is_surely_secret(Path::new(path)) {
+            self.made.insert(path.into());
+        }
+    }
+
+    fn on_secret(&self, event: &StoredEvent, agent: Option<&str>, in_step: bool) -> Option<Effect> {
+        let name = text(event.path);
+        let path = Path::new(&*name);
+        let is_git = is_git(event);
+        let is_absent = event.existed == Some(false);
+        match event.decision {
+            Decision::Allow if event.op == Op::Read && !is_absent && is_surely_secret(path) => {
+                let is_login = agent.is_some_and(|agent| name.contains(&format!("/.{agent}")));
+                let is_ordinary = is_git || is_login || is_installed(&name);
+                (!is_ordinary && !self.made.contains(&*name)).then_some(Effect::Allowed)
+            }
+            Decision::Redact => (event.op == Op::Read).then_some(Effect::Masked),
+            Decision::Deny if is_git && event.op == Op::Stat || !is_secret(path) => None,
+            Decision::Deny if is_refused_attempt(event) => Some(Effect::Refused),
+            // A hunt is worth telling even where it found nothing, but an agent's search for its settings is not.
+            Decision::Deny if is_absent && event.detail.is_empty() => {
+                let is_usual = agent.is_some() && !in_step || is_habit(event);
+                (!is_usual).then_some(Effect::Absent)
+            }
+            _ => None,
+        }
+    }
+
+    fn on_hook(&mut self, event: &StoredEvent, step: Option<u32>) -> Option<Effect> {
+        let is_protected = event.rule.starts_with("protect:");
+        match event.decision {
+            Decision::Deny if is_protected && event.detail == "held" => Some(Effect::Held),
+            Decision::Deny if is_protected => is_refused_attempt(event).then_some(Effect::Refused),
+            Decision::Allow if is_protected => {
+                let holder = (step, event.pid, text(event.exe).into());
+                self.holders.insert(text(written(event)).into(), holder);
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn on_connection(&self, event: &StoredEvent, agent: Option<&str>) -> Option<Effect> {
+        self.trigger?;
+        let is_local = !event.path.is_empty() || event.target.starts_with(b"@");
+        let is_opening = event.traffic().is_none() && event.rule != "network:inside";
+        // An agent talks to its model all the time. Only its tools for the web go anywhere else.
+        let is_model = agent.is_some() && !event.tool_call.to_lowercase().starts_with("web");
+        match event.decision {
+            _ if is_local || !is_opening || is_model => None,
+            Decision::Allow => Some(Effect::Allowed),
+            Decision::Deny => Some(Effect::Refused),
+            Decision::Redact | Decision::Prompt => None,
+        }
+    }
+}
+
+/// git looks at every file of the working tree, and reads those whose times have changed.
+fn is_git(event: &StoredEvent) -> bool {
+    event.exe.ends_with(b"/git")
+}
+
+/// The name that a change would give its content to.
+fn written<'a>(event: &StoredEvent<'a>) -> &'a [u8] {
+    match event.op {
+        Op::Rename if !event.target.is_empty() => event.target,
+        _ => event.path,
+    }
+}
