@@ -89,6 +89,7 @@ impl Gate {
                     path,
                     names: &[path.file_name()?.into()],
                     copy_of: &[],
+                    links: &[],
                     agent_writable: ruling.access == Access::Write,
                 };
                 let ruling = self.policy.judge_exec(&program, &[]);

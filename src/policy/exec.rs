@@ -17,6 +17,8 @@ pub struct Program<'a> {
     pub names: &'a [OsString],
     /// The restricted programs that it is a copy of. These paths count only against it.
     pub copy_of: &'a [PathBuf],
+    /// The symlinks that it was called through. Anyone can make one, so they too count only against it.
+    pub links: &'a [PathBuf],
     /// Then its names count against it, and not for it.
     pub agent_writable: bool,
 }
@@ -239,11 +241,11 @@ impl Policy {
         let mut marks = self.exec.paths.find(program.path).marks;
         let by_name = program.names.iter().map(|name| self.exec.names.find(name));
         marks.extend(by_name.flat_map(|found| found.marks));
-        let as_copy = program
-            .copy_of
-            .iter()
-            .flat_map(|path| self.exec.paths.find(path).marks);
-        marks.extend(as_copy.filter(|(index, _)| !spec.rules[*index].allows()));
+        let paths = program.copy_of.iter().chain(program.links);
+        let link_names = program.links.iter().filter_map(|link| link.file_name());
+        let against = (paths.flat_map(|path| self.exec.paths.find(path).marks))
+            .chain(link_names.flat_map(|name| self.exec.names.find(name).marks));
+        marks.extend(against.filter(|(index, _)| !spec.rules[*index].allows()));
         marks.sort_unstable();
         let matching = || {
             marks.iter().rev().map(|&(index, alternative)| {

@@ -13,6 +13,7 @@ fn judge(policy: &Policy, line: &str, agent_writable: bool) -> String {
             path,
             names: &[path.file_name().unwrap().into()],
             copy_of: &[],
+            links: &[],
             agent_writable,
         },
         &words[1..],

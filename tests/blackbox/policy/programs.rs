@@ -1,5 +1,7 @@
 //! Exec rules. `tac` stands for any denied program.
 
+mod names;
+
 use super::{events, fails, refused, repository, with_rules};
 use crate::world::World;
 

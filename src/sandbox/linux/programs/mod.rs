@@ -1,12 +1,13 @@
 //! Which names a program file goes by, for exec rules to match.
 //!
 //! What it is called as says little: `python3` is a link, `curl` can be copied, and anything can be
-//! named `git`. Names come from what the agent cannot have arranged.
+//! named `git`. So a name counts in a program's favour only if the agent cannot have arranged it,
+//! while any name that it is called by counts against it.
 
 mod search;
 
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
@@ -15,7 +16,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use self::search::{at_paths, literal, named};
+use self::search::{at_paths, literal, named, other_commands};
 use crate::policy::{ExecNames, Program};
 
 /// Files that act as whichever program they are called as.
@@ -60,7 +61,9 @@ const LOADER_FLAGS_WITH_VALUE: [&str; 6] = [
 /// A file that is about to be run.
 pub struct Candidate {
     pub path: PathBuf,
-    /// The names of the links that led to it, of those that the agent cannot write.
+    /// The symlinks that led to it, the one that was called first.
+    pub links: Vec<PathBuf>,
+    /// The names of those of them that the agent cannot write.
     pub aliases: Vec<OsString>,
     pub agent_writable: bool,
     /// Where to read it.
@@ -72,6 +75,7 @@ impl Candidate {
     pub fn unknown(path: PathBuf) -> Self {
         Self {
             path,
+            links: Vec::new(),
             aliases: Vec::new(),
             agent_writable: true,
             content: PathBuf::new(),
@@ -103,6 +107,7 @@ pub struct Identified {
     path: PathBuf,
     names: Vec<OsString>,
     copy_of: Vec<PathBuf>,
+    links: Vec<PathBuf>,
     agent_writable: bool,
     args: Vec<OsString>,
 }
@@ -113,6 +118,7 @@ impl Identified {
             path: &self.path,
             names: &self.names,
             copy_of: &self.copy_of,
+            links: &self.links,
             agent_writable: self.agent_writable,
         };
         (program, &self.args)
@@ -147,6 +153,8 @@ impl Identified {
 #[derive(Default)]
 pub struct Programs {
     names: HashMap<PathBuf, Vec<OsString>>,
+    /// Links that were installed beside a restricted one, and run the same file as another command.
+    other_commands: HashSet<PathBuf>,
     /// Those whose copies must be known too.
     originals: Vec<Original>,
 }
@@ -185,6 +193,7 @@ impl Programs {
             let folders: BTreeSet<_> = system.chain(fixed.iter().chain(open).cloned()).collect();
             for file in named(&rules.restricted, &folders) {
                 programs.learn(file.file_name(), &file, true);
+                programs.other_commands.extend(other_commands(&file));
             }
             for file in at_paths(&rules.restricted_paths, &folders) {
                 programs.learn(None, &file, true);
@@ -219,7 +228,11 @@ impl Programs {
         let originals: Vec<_> = self.originals_of(&file).collect();
         // The file's own name comes last, since a copy can be given any.
         let mut names: Vec<_> = originals.iter().filter_map(|it| it.name.clone()).collect();
-        names.extend(self.names.get(&file.path).into_iter().flatten().cloned());
+        let called = argv.first().map(|it| base_name(it)).unwrap_or_default();
+        let is_other_command = (file.links.iter())
+            .any(|link| link.file_name() == Some(called) && self.other_commands.contains(link));
+        let learnt = self.names.get(&file.path).filter(|_| !is_other_command);
+        names.extend(learnt.into_iter().flatten().cloned());
         names.extend(file.path.file_name().map(OsString::from));
         let mut args = argv.get(1..).unwrap_or_default().to_vec();
 
@@ -239,7 +252,6 @@ impl Programs {
             names = vec![multi, applet.into()];
         } else {
             // git, called as `git-push`, is `git push`.
-            let called = argv.first().map(|it| base_name(it)).unwrap_or_default();
             let subcommand = names.iter().find_map(|name| subcommand(called, name));
             args.splice(..0, subcommand.map(OsString::from));
             names.extend(file.aliases.iter().cloned());
@@ -247,6 +259,7 @@ impl Programs {
         Identified {
             copy_of: originals.iter().map(|it| it.path.clone()).collect(),
             path: file.path.clone(),
+            links: file.links.clone(),
             names,
             agent_writable: file.agent_writable,
             args,

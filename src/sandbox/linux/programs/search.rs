@@ -61,6 +61,26 @@ pub fn at_paths(patterns: &[Pattern], folders: &BTreeSet<PathBuf>) -> Vec<PathBu
     files
 }
 
+/// If `link` is one command of a multi-call program, the links beside it for the other commands.
+///
+/// A link whose target has its name in it, as `python3.11` has `python3`, is only a shorter name for
+/// one program, and so are that target's other links.
+pub fn other_commands(link: &Path) -> Vec<PathBuf> {
+    let (Ok(target), Some(folder), Some(name)) =
+        (link.read_link(), link.parent(), link.file_name())
+    else {
+        return Vec::new();
+    };
+    let target_name = target.file_name().unwrap_or_default().to_string_lossy();
+    if target_name.contains(&*name.to_string_lossy()) {
+        return Vec::new();
+    }
+    let links = entries(folder).filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink()));
+    (links.map(|entry| entry.path()))
+        .filter(|other| other != link && other.read_link().is_ok_and(|it| it == target))
+        .collect()
+}
+
 fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
 }

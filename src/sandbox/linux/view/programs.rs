@@ -31,6 +31,7 @@ impl View {
             .iter()
             .filter(|link| !self.agent_can_write(link, Kind::Symlink));
         Some(Candidate {
+            links: found.links.iter().map(|it| it.to_path_buf()).collect(),
             aliases: fixed
                 .filter_map(|link| link.file_name())
                 .map(OsString::from)

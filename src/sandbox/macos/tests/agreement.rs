@@ -151,6 +151,7 @@ fn the_profile_lets_the_same_programs_run_as_the_engine() {
                 path: file,
                 names: &[file.file_name().unwrap().into()],
                 copy_of: &[],
+                links: &[],
                 agent_writable: file.starts_with("/a"),
             };
             let allowed = policy.judge_exec(&program, &[]).allowed;
