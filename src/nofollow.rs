@@ -100,4 +100,3 @@ pub fn spellings(folder: &Path, path: &Path) -> Vec<PathBuf> {
     spellings.dedup();
     spellings
 }
-

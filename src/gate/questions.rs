@@ -23,8 +23,6 @@ const GATHERING: Duration = Duration::from_millis(300);
 const QUIET: Duration = Duration::from_secs(2);
 const MOST_OPEN: usize = 16;
 const MOST_WAITING: usize = 256;
-/// Each holds up one of the few threads that confirm programs.
-const MOST_WAITING_TO_RUN: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Questions {
@@ -94,8 +92,7 @@ impl Board {
     /// The question that the request is now part of, and whether it is new. `None` if there is no room.
     fn join(&mut self, ask: &Arc<Ask>) -> Option<(u64, bool)> {
         let asks = || self.open.values().flat_map(|open| &open.asks);
-        let runs = asks().filter(|it| it.op == Op::Exec).count();
-        if asks().count() == MOST_WAITING || ask.op == Op::Exec && runs == MOST_WAITING_TO_RUN {
+        if asks().count() == MOST_WAITING {
             return None;
         }
         if let Some((id, open)) = self.open.iter_mut().find(|(_, open)| open.takes(ask)) {

@@ -74,7 +74,7 @@ impl Change {
         let is_empty = |shape| matches!(shape, Shape::Absent | Shape::Folder);
         let is_harmless = is_empty(self.base.shape) && is_empty(self.new.shape);
         let is_guarded = !self.origin.rule.is_empty() || !self.origin.keys.is_empty();
- self.superseded || is_guarded && !is_harmless
+        self.superseded || is_guarded && !is_harmless
     }
 
     pub fn only_removes_a_folder(&self) -> bool {

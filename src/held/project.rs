@@ -51,7 +51,11 @@ impl Project {
             let root = fs::read(all.join(name).join("project"));
             roots.extend(root.map(|bytes| PathBuf::from(OsString::from_vec(bytes))));
         }
-        roots.retain(|root| places.iter().any(|it| it.starts_with(root) || root.starts_with(it)));
+        roots.retain(|root| {
+            places
+                .iter()
+                .any(|it| it.starts_with(root) || root.starts_with(it))
+        });
         roots.sort();
         Ok(roots.iter().map(|it| Self::new(config, Some(it))).collect())
     }

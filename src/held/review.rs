@@ -99,7 +99,9 @@ pub fn groups(proposals: &[Proposal]) -> Vec<Vec<&Proposal>> {
     while let Some(index) = left.iter().position(|it| !it.targets.is_empty()) {
         let (mut group, mut next) = (vec![left.remove(index)], 0);
         while let Some(pointer) = group.get(next).copied() {
-            group.extend(left.extract_if(.., |it| !it.change.superseded && pointer.points_to(it.path())));
+            group.extend(left.extract_if(.., |it| {
+                !it.change.superseded && pointer.points_to(it.path())
+            }));
             next += 1;
         }
         groups.push(group);

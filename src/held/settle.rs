@@ -158,9 +158,7 @@ impl Settling<'_, '_> {
                 continue;
             } else if now.digest() != change.base || is_held_open(&change) {
                 None
-            } else if origin.is_free(path, &now, &new)
-                || !change.needs_review()
-            {
+            } else if origin.is_free(path, &now, &new) || !change.needs_review() {
                 Some(Reason::Free)
             } else {
                 (approvals.allow(&change.place, origin, &now, &new) && is_safe())

@@ -24,7 +24,7 @@ const LONGEST_MESSAGE: usize = 32 * 1024;
 /// From the supervisor.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// Comes with the plan, the sockets for errands and for folders to list, and the command's standard input.
+    /// Comes with the plan, the monitor's ends of the other channels, and the command's standard input.
     Begin,
     Run,
     Signal {
@@ -96,6 +96,20 @@ impl Channel {
     }
 
     pub fn send(&self, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
+        self.send_with(message, fds, MsgFlags::empty())
+    }
+
+    /// Fails instead of waiting if the channel is full.
+    pub fn try_send(&self, message: &impl Serialize) -> io::Result<()> {
+        self.send_with(message, &[], MsgFlags::MSG_DONTWAIT)
+    }
+
+    fn send_with(
+        &self,
+        message: &impl Serialize,
+        fds: &[BorrowedFd],
+        flags: MsgFlags,
+    ) -> io::Result<()> {
         let body = serde_json::to_vec(message)?;
         if body.len() > LONGEST_MESSAGE {
             return Err(Errno::EMSGSIZE.into());
@@ -106,7 +120,7 @@ impl Channel {
             self.0.as_raw_fd(),
             &body,
             &rights,
-            MsgFlags::MSG_NOSIGNAL,
+            flags | MsgFlags::MSG_NOSIGNAL,
             None,
         )?;
         Ok(())
@@ -115,13 +129,13 @@ impl Channel {
     /// `None` once the other side has hung up.
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<Option<Received<T>>> {
         let mut body = vec![0; LONGEST_MESSAGE];
-        let mut extras = nix::cmsg_space!([RawFd; 4], UnixCredentials);
+        let mut extras = nix::cmsg_space!([RawFd; 6], UnixCredentials);
         let mut buffers = [IoSliceMut::new(&mut body)];
         let flags = MsgFlags::MSG_CMSG_CLOEXEC;
         let packet = match recvmsg::<()>(self.0.as_raw_fd(), &mut buffers, Some(&mut extras), flags)
         {
-            // Says only that the other side left something unread. What it sent is still to come.
-            Err(Errno::ECONNRESET) => return self.receive(),
+            // ECONNRESET says only that the other side left something unread. What it sent is still to come.
+            Err(Errno::ECONNRESET | Errno::EINTR) => return self.receive(),
             packet => packet?,
         };
         let (mut fds, mut sender) = (Vec::new(), Pid::from_raw(0));

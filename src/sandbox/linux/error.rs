@@ -50,7 +50,7 @@ impl Step {
             Self::Privileges => "cannot give up privileges",
             Self::Landlock => "cannot use Landlock",
             Self::Seccomp => "cannot install the seccomp filter",
-            Self::Tracing => "cannot trace the command, which is how each exec is confirmed",
+            Self::Tracing => "cannot trace the command, which is how its system calls are checked",
         }
     }
 

@@ -17,6 +17,7 @@ mod plan;
 mod process;
 mod programs;
 mod sys;
+mod tracing;
 mod view;
 
 use std::os::fd::{AsFd, OwnedFd};
@@ -43,7 +44,8 @@ use self::inside::landlock::Abi;
 use self::jobs::{JobControl, Signals};
 use self::origins::Origins;
 use self::plan::Plan;
-use self::process::{Callers, Ends, Thread};
+use self::process::{Callers, Thread};
+use self::tracing::Tracing;
 use self::view::View;
 use super::{Coverage, Exit, Job, Sandbox};
 use crate::files::{self, Files};
@@ -54,7 +56,7 @@ pub struct LinuxSandbox {
     keeper: Keeper,
     gate: Arc<Gate>,
     view: Arc<View>,
-    ends: Arc<Ends>,
+    calls: calls::Workers,
     proxy: Option<Proxy>,
     signals: Signals,
     command: Pid,
@@ -80,16 +82,20 @@ impl Sandbox for LinuxSandbox {
 
         let (errands, errand_end) = Errands::new()?;
         let (lister, lister_end) = UnixDatagram::pair()?;
-        let callers = Arc::new(Callers::new(keeper.process.id()));
+        let (tracing, trace_events, trace_requests) = Tracing::new()?;
+        let tracing = Arc::new(tracing);
+        let callers = Arc::new(Callers::new(keeper.process.id(), tracing.clone()));
         let files = Files::new(gate.clone(), files)?;
         let view = View::new(&job, gate.clone(), files, callers.clone())?;
         let plan = Plan::new(&job, &view, abi, gate.filters_network())?;
         let stdin = std::io::stdin();
         let handed = [
             plan.to_file()?.into(),
+            stdin.as_fd().try_clone_to_owned()?,
             errand_end,
             lister_end.into(),
-            stdin.as_fd().try_clone_to_owned()?,
+            trace_events,
+            trace_requests,
         ];
         keeper
             .control
@@ -99,40 +105,35 @@ impl Sandbox for LinuxSandbox {
         let origins = Origins::new(errands.clone());
         let mut proxy = None;
         if plan.own_network {
-            let (listener, _) = keeper.next_step()?;
+            let listener = keeper.next_step()?;
             proxy = Some(Proxy::start(
                 listener.into(),
                 gate.clone(),
                 origins.clone(),
             )?);
         }
-        let (device, _) = keeper.next_step()?;
+        let device = keeper.next_step()?;
         view.serve(device, errands.clone(), lister)
             .map_err(|cause| Step::View.failed(cause))?;
-        let (notes, _) = keeper.next_step()?;
+        let notes = keeper.next_step()?;
         let peers = callers.clone();
         super::notes::serve(notes.into(), gate.clone(), move |stream| {
             let peer = getsockopt(stream, PeerCredentials)?;
             Ok(peers.of(Thread(peer.pid() as u32)))
         })?;
-        let ends = Ends::start(gate.clone())?;
-        let (listener, command) = keeper.next_step()?;
-        calls::probe_tracing(command).map_err(|cause| Step::Tracing.failed(cause))?;
-        calls::serve(
-            listener,
-            view.clone(),
-            gate.clone(),
-            callers,
-            ends.clone(),
-            errands,
-            origins,
-        )?;
+        let (listener, command) = keeper.next_report()?;
+        (tracing.attach(Thread(command.as_raw() as u32)))
+            .map_err(|cause| Step::Tracing.failed(cause))?;
+        if let Some(listener) = listener {
+            calls::unix_sockets::serve(listener, errands)?;
+        }
+        let calls = calls::Workers::start(&tracing, view.clone(), gate.clone(), callers, origins)?;
         Ok((
             Self {
                 keeper,
                 gate,
                 view,
-                ends,
+                calls,
                 proxy,
                 signals,
                 command,
@@ -151,8 +152,8 @@ impl Sandbox for LinuxSandbox {
         drop(self.keeper);
         drop(self.proxy);
         self.gate.await_questions();
+        self.calls.finish();
         self.view.end();
-        self.ends.record_the_rest();
         exit
     }
 }
@@ -204,14 +205,21 @@ impl Keeper {
         })
     }
 
-    /// Waits for a stage of the set-up, and gives the descriptor it made and the process it ran in.
-    fn next_step(&self) -> Result<(OwnedFd, Pid)> {
+    /// Waits for a stage of the set-up that makes a descriptor.
+    fn next_step(&self) -> Result<OwnedFd> {
+        self.next_report()?
+            .0
+            .context("the sandbox sent no descriptor")
+    }
+
+    /// Waits for a stage of the set-up, and gives any descriptor it made and the process it ran in.
+    fn next_report(&self) -> Result<(Option<OwnedFd>, Pid)> {
         match self.control.receive()? {
             Some(Received {
                 message: Report::Done,
                 mut fds,
                 sender,
-            }) => Ok((fds.pop().context("the sandbox sent no descriptor")?, sender)),
+            }) => Ok((fds.pop(), sender)),
             Some(Received {
                 message: Report::Failed(error),
                 ..

@@ -8,11 +8,10 @@ use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::sys::socket::{SockaddrStorage, bind};
-use nix::unistd::Pid;
 use parking_lot::Mutex;
 
 use super::channel::{Errand, Errands};
-use super::sys;
+use super::process::Thread;
 use crate::gate::Caller;
 use crate::network::Inside;
 use crate::policy::PROXY;
@@ -36,8 +35,7 @@ impl Origins {
     /// For a socket that is about to connect to the proxy. It is given its port now, rather than by
     /// the kernel a moment later, so that the proxy can tell whose it is.
     pub fn note(&self, by: &Arc<Caller>, socket: RawFd) -> io::Result<()> {
-        let process = sys::open_process(Pid::from_raw(by.pid as i32))?;
-        let socket = TcpStream::from(sys::borrow_descriptor(&process, socket)?);
+        let socket = TcpStream::from(Thread(by.pid).borrow_descriptor(socket)?);
         let any: IpAddr = match socket.local_addr()? {
             SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
             SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),

@@ -68,6 +68,7 @@ impl Plan {
         let mut env = job.env.clone();
         env.retain(|(name, _)| name != notes::VARIABLE);
         env.push((notes::VARIABLE.into(), NOTES_SOCKET.into()));
+        turn_off_leak_check(&mut env);
         Ok(Self {
             program: job.program.clone().into(),
             argv: job.argv.clone(),
@@ -113,6 +114,18 @@ impl Plan {
         let mut json = Vec::new();
         file.read_to_end(&mut json)?;
         Ok(serde_json::from_slice(&json)?)
+    }
+}
+
+/// At exit, the leak check of AddressSanitizer stops the program's threads with ptrace. The sandbox
+/// refuses that, and the sanitizer would then fail a sound program. It reads both variables, so a
+/// project can still set either for itself.
+fn turn_off_leak_check(env: &mut Vec<(OsString, OsString)>) {
+    for name in ["ASAN_OPTIONS", "LSAN_OPTIONS"] {
+        match env.iter_mut().find(|(it, _)| it == name) {
+            Some((_, options)) => options.push(":detect_leaks=0"),
+            None => env.push((name.into(), "detect_leaks=0".into())),
+        }
     }
 }
 

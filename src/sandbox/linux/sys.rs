@@ -1,4 +1,4 @@
-//! System calls that nix does not wrap. With `calls/listener.rs`, this is all of aixgate's unsafe code.
+//! System calls that nix does not wrap. With `calls/listener.rs`, this is all of the sandbox's unsafe code.
 
 use std::ffi::{c_int, c_long};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -8,12 +8,14 @@ use std::process::Command;
 
 use nix::errno::Errno;
 use nix::sys::prctl::set_pdeathsig;
+use nix::sys::ptrace::Request;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
-use nix::sys::time::TimeSpec;
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
 use seccompiler::sock_filter;
+
+use super::tracing::Syscall;
 
 /// Takes ownership of a descriptor that the kernel has just made for this process.
 pub fn adopt(fresh: RawFd) -> OwnedFd {
@@ -61,14 +63,52 @@ pub fn wait_any(options: c_int) -> Result<(Pid, c_int)> {
     Errno::result(pid).map(|pid| (Pid::from_raw(pid), status))
 }
 
-/// Lets a tracee go, with any signal, real-time ones included.
-pub fn detach(tracee: Pid, signal: c_int) -> Result<()> {
-    // SAFETY: this request takes no pointer.
-    let done = unsafe { libc::ptrace(libc::PTRACE_DETACH, tracee.as_raw(), 0, signal as c_long) };
+/// Lets a stopped tracee go on, with any signal: nix's functions take no real-time ones.
+pub fn resume_tracee(how: Request, tracee: Pid, signal: c_int) -> Result<()> {
+    use Request::{PTRACE_CONT, PTRACE_LISTEN, PTRACE_SYSCALL};
+    if !matches!(how, PTRACE_CONT | PTRACE_LISTEN | PTRACE_SYSCALL) {
+        return Err(Errno::EINVAL);
+    }
+    // SAFETY: these requests take no pointer.
+    let done = unsafe { libc::ptrace(how as _, tracee.as_raw(), 0_usize, signal as c_long) };
     Errno::result(done).map(drop)
 }
 
-/// A descriptor that stays with the process, and can be read once it has ended.
+/// The call that a stopped tracee is about to make. `None` if it has stopped anywhere else.
+pub fn syscall_at_stop(tracee: Pid) -> Result<Option<Syscall>> {
+    // SAFETY: the structure is all integers.
+    let mut info: libc::ptrace_syscall_info = unsafe { std::mem::zeroed() };
+    let (request, size) = (libc::PTRACE_GET_SYSCALL_INFO, size_of_val(&info));
+    // SAFETY: the request writes at most `size` bytes to `info`.
+    Errno::result(unsafe { libc::ptrace(request, tracee.as_raw(), size, &raw mut info) })?;
+    // SAFETY: all of the union is initialised, and its `seccomp` form starts like its `entry` form.
+    let call = unsafe { info.u.entry };
+    let before_call = [
+        libc::PTRACE_SYSCALL_INFO_ENTRY,
+        libc::PTRACE_SYSCALL_INFO_SECCOMP,
+    ];
+    Ok(before_call.contains(&info.op).then_some(Syscall {
+        arch: info.arch,
+        number: (call.nr as i32).into(),
+        args: call.args,
+    }))
+}
+
+/// Changes which call a stopped tracee is about to make. The number -1 skips it.
+#[cfg(target_arch = "aarch64")]
+pub fn set_syscall_number(tracee: Pid, mut number: c_int) -> Result<()> {
+    const NT_ARM_SYSTEM_CALL: usize = 0x404;
+    let mut set = libc::iovec {
+        iov_base: (&raw mut number).cast(),
+        iov_len: size_of_val(&number),
+    };
+    let (request, tracee) = (libc::PTRACE_SETREGSET, tracee.as_raw());
+    // SAFETY: `set` describes `number`, and both outlive the call.
+    Errno::result(unsafe { libc::ptrace(request, tracee, NT_ARM_SYSTEM_CALL, &raw mut set) })
+        .map(drop)
+}
+
+/// A pidfd: a descriptor that stands for the process.
 pub fn open_process(process: Pid) -> Result<OwnedFd> {
     // SAFETY: takes no pointer.
     let handle = unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) };
@@ -96,17 +136,6 @@ pub fn raise_loopback() -> Result<()> {
     interface.ifr_ifru.ifru_flags = libc::IFF_UP as _;
     // SAFETY: the request reads this one structure.
     Errno::result(unsafe { libc::ioctl(any.as_raw_fd(), libc::SIOCSIFFLAGS, &interface) }).map(drop)
-}
-
-/// The raw status of a process that its parent has collected, from Linux 6.15 on.
-pub fn status_of_collected(process: &OwnedFd) -> Option<c_int> {
-    // SAFETY: the structure is all integers.
-    let mut info: libc::pidfd_info = unsafe { std::mem::zeroed() };
-    let wanted = libc::PIDFD_INFO_EXIT.into();
-    info.mask = wanted;
-    // SAFETY: the request's number holds the size of `info`, which is all that it writes.
-    let done = unsafe { libc::ioctl(process.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) };
-    (done == 0 && info.mask & wanted != 0).then_some(info.exit_code)
 }
 
 /// Adds `MOUNT_ATTR_*` flags to a mount, and with `recursive` to all below it.
@@ -178,49 +207,4 @@ pub fn install_listening_filter(program: &[sock_filter], flags: libc::c_ulong) -
 pub fn flock(file: impl AsFd, operation: c_int) -> Result<()> {
     // SAFETY: takes no pointer.
     Errno::result(unsafe { libc::flock(file.as_fd().as_raw_fd(), operation) }).map(drop)
-}
-
-/// Writes at the end of a file, atomically, whatever flags it was opened with.
-pub fn append(file: impl AsFd, data: &[u8]) -> Result<usize> {
-    let piece = libc::iovec {
-        iov_base: data.as_ptr().cast_mut().cast(),
-        iov_len: data.len(),
-    };
-    // SAFETY: `piece` describes `data`, which the kernel only reads.
-    let written =
-        unsafe { libc::pwritev2(file.as_fd().as_raw_fd(), &piece, 1, 0, libc::RWF_APPEND) };
-    Errno::result(written).map(|count| count as usize)
-}
-
-/// Sets the times of access and of modification, through a descriptor that may be `O_PATH`.
-pub fn set_times(file: impl AsFd, times: [TimeSpec; 2]) -> Result<()> {
-    let (file, times) = (file.as_fd().as_raw_fd(), times.map(|it| *it.as_ref()));
-    // SAFETY: the path is a C string and `times` has two elements; the kernel only reads them.
-    let done = unsafe { libc::utimensat(file, c"".as_ptr(), times.as_ptr(), libc::AT_EMPTY_PATH) };
-    Errno::result(done).map(drop)
-}
-
-/// Whether a folder has the attribute that makes its names ignore letter case.
-pub fn has_casefold_attribute(folder: impl AsFd) -> bool {
-    const FS_CASEFOLD_FL: c_long = 0x4000_0000;
-    let mut attributes: c_long = 0;
-    // SAFETY: the request writes at most one `long`.
-    let done = unsafe {
-        libc::ioctl(
-            folder.as_fd().as_raw_fd(),
-            libc::FS_IOC_GETFLAGS,
-            &mut attributes,
-        )
-    };
-    done == 0 && attributes & FS_CASEFOLD_FL != 0
-}
-
-/// Whether listening filters can take `flag`. The kernel checks flags before it reads the program.
-pub fn seccomp_knows_flag(flag: libc::c_ulong) -> bool {
-    let (mode, flags) = (
-        libc::SECCOMP_SET_MODE_FILTER,
-        flag | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER,
-    );
-    // SAFETY: the null program makes the call fail, with EFAULT at the latest.
-    Errno::result(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, 0) }) == Err(Errno::EFAULT)
 }

@@ -92,3 +92,50 @@ fn an_allowed_socket_is_reached_and_its_neighbours_are_not() {
         );
     }
 }
+
+/// Serves the sockets in `serve`, then tries those in `reach`, all from a non-dumpable process.
+const NON_DUMPABLE: &str = "import ctypes, errno, os, socket, subprocess, sys
+def address(name):
+    return '\\0' + os.getcwd() + name if name[0] == '@' else os.path.expanduser('~/direct/' + name)
+def serve(name):
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(address(name))
+    server.listen()
+    return server
+if sys.argv[1:] != ['--client']:
+    servers = [serve(name) for name in ['host', '@host', 'temporary']]
+    os.rename(address('temporary'), address('renamed'))
+    serve('stale').close()
+    sys.exit(subprocess.run([*sys.argv[1:], 'python3', __file__, '--client']).returncode)
+ctypes.CDLL(None).prctl(4, 0)
+servers = [serve(name) for name in ['own', '@own']]
+by_descriptor = '/proc/self/fd/%d' % os.open(address('host'), os.O_PATH)
+for to in [*map(address, ['host', '@host', 'renamed', 'own', '@own', 'stale']), by_descriptor]:
+    print(errno.errorcode.get(socket.socket(socket.AF_UNIX).connect_ex(to), 'ok'), end=' ')";
+
+#[test]
+fn a_non_dumpable_process_reaches_its_own_sockets_and_none_of_the_hosts() {
+    let attempt = |prefix: &str| {
+        let world = with_sockets("");
+        world.write("hide.py", NON_DUMPABLE);
+        (
+            world.outside(&format!("python3 hide.py {prefix}")).ok(),
+            world,
+        )
+    };
+    assert_eq!(attempt("").0, "ok ok ok ok ok ECONNREFUSED ok ");
+    for abi in [landlock_abi(), 8, 5] {
+        let (said, world) = attempt(&format!("env AIXGATE_LANDLOCK_ABI={abi} {SANDBOX}"));
+        assert_eq!(
+            said, "EACCES EACCES EACCES ok ok ECONNREFUSED EACCES ",
+            "ABI {abi}"
+        );
+        let (host, own) = ("deny sockets:host", "allow sockets:inside");
+        let recorded = events(
+            &world,
+            "decision, rule",
+            "op = 'connect' AND target NOT LIKE '%nscd%'",
+        );
+        assert_eq!(recorded, [host, host, host, own, own, host], "ABI {abi}");
+    }
+}

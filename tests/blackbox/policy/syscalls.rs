@@ -4,7 +4,7 @@ use super::events;
 use crate::world::World;
 
 /// Calls that an ordinary user can make, on things of the caller's own.
-const USABLE: [(&str, i64, &str); 6] = [
+const USABLE: [(&str, i64, &str); 7] = [
     ("ptrace", libc::SYS_ptrace, "0, 0, 0, 0"),
     (
         "process_vm_writev",
@@ -13,6 +13,8 @@ const USABLE: [(&str, i64, &str); 6] = [
     ),
     ("unshare", libc::SYS_unshare, "0x10000000"),
     ("clone", libc::SYS_clone, "0x10000011, 0, 0, 0, 0"),
+    // CLONE_UNTRACED
+    ("clone", libc::SYS_clone, "0x800011, 0, 0, 0, 0"),
     ("open_tree", libc::SYS_open_tree, "-100, b'.', 0"),
     ("keyctl", libc::SYS_keyctl, "0, -2, 1"),
 ];
@@ -80,4 +82,25 @@ fn a_call_through_another_abi_ends_the_process() {
         events(&world, "rule", "op = 'syscall'"),
         ["seccomp:foreign-abi"]
     );
+}
+
+#[test]
+fn no_filter_of_the_commands_own_can_answer_for_the_supervisor() {
+    let world = World::new();
+    let program = format!(
+        "import ctypes, errno, struct
+libc = ctypes.CDLL(None, use_errno=True)
+allow_all = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, {}))
+libc.prctl({}, 1, 0, 0, 0)
+for flags in [0, {}]:
+    done = libc.syscall({}, 1, flags, struct.pack('HP', 1, ctypes.addressof(allow_all)))
+    print('ok' if done >= 0 else errno.errorcode[ctypes.get_errno()])",
+        libc::SECCOMP_RET_ALLOW,
+        libc::PR_SET_NO_NEW_PRIVS,
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER,
+        libc::SYS_seccomp,
+    );
+    world.write("filter.py", program);
+    assert_eq!(world.outside("python3 filter.py").ok(), "ok\nok\n");
+    assert_eq!(world.inside("python3 filter.py").ok(), "ok\nEBUSY\n");
 }

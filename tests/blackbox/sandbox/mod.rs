@@ -8,3 +8,4 @@ mod notes;
 mod secrets;
 mod summary;
 mod terminal;
+mod tracing;

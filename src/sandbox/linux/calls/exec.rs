@@ -6,15 +6,16 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use nix::sys::stat::Mode;
 
 use super::Calls;
-use super::listener::Call;
-use super::tracing::follow_exec;
+use crate::files::by_descriptor;
 use crate::gate::{Caller, Exec};
-use crate::sandbox::linux::process::{Thread, by_descriptor};
+use crate::sandbox::linux::process::Thread;
 use crate::sandbox::linux::programs::{Candidate, Identified};
+use crate::sandbox::linux::tracing::Syscall;
 
 /// The kernel's limit on scripts whose interpreters are scripts.
 const MOST_INTERPRETERS: usize = 5;
@@ -27,41 +28,44 @@ struct Chain {
 }
 
 impl Calls {
-    pub(super) fn exec(&self, call: &Call) -> io::Result<()> {
-        let (by, parent) = self.callers.with_parent(call.thread);
-        let by = (&*by, parent);
+    /// Decides on an exec that the kernel has not yet begun.
+    pub(super) fn screen_exec(&self, thread: Thread, call: &Syscall) -> io::Result<()> {
+        let (by, parent) = self.callers.with_parent(thread);
         // A new program must see all that the host did before it was started.
         self.view.catch_up();
+        // A request that cannot be read goes ahead, since whatever it loads is judged afterwards.
         if self.gate.limits_exec()
-            && let Some((program, argv)) = self.requested(call)
+            && let Some((program, argv)) = self.requested(thread, call)
         {
-            let programs = self.foreseen(call.thread, program, &argv);
-            self.ask(by, call.thread, &argv, &programs, |exec| {
+            let programs = self.foreseen(thread, program, &argv);
+            self.ask((&by, parent), thread, &argv, &programs, |exec| {
                 self.gate.screen_exec(exec)
             })?;
         }
-        if let Some(loaded) = follow_exec(call)? {
-            self.confirm(by, loaded.0)?;
-            let _ = self.ends.await_end_of(loaded.0);
-            loaded.release();
-        }
+        self.before_exec.lock().insert(thread, (by, parent));
+        Ok(())
+    }
+
+    /// Decides on the program that `process` has loaded, after an exec by its thread `caller`.
+    pub(super) fn confirm_exec(&self, process: Thread, caller: Thread) -> io::Result<()> {
+        let (by, parent) = self
+            .before_exec
+            .lock()
+            .remove(&caller)
+            .ok_or(Errno::ESRCH)?;
+        self.judge_loaded((&by, parent), process)?;
+        self.running.insert(process);
         Ok(())
     }
 
     /// What the call asks for, if that is a program that the caller can see.
-    fn requested(&self, call: &Call) -> Option<(Candidate, Vec<OsString>)> {
-        let (at, path, argv) = match call.data.args {
-            [path, argv, ..] if i64::from(call.data.nr) == libc::SYS_execve => {
-                (libc::AT_FDCWD, path, argv)
-            }
+    fn requested(&self, thread: Thread, call: &Syscall) -> Option<(Candidate, Vec<OsString>)> {
+        let (at, path, argv) = match call.args {
+            [path, argv, ..] if call.number == libc::SYS_execve => (libc::AT_FDCWD, path, argv),
             [at, path, argv, ..] => (at as i32, path, argv),
         };
-        let program = self.find(
-            call.thread,
-            at,
-            call.thread.read_string(path).ok()?.as_ref(),
-        )?;
-        Some((program, call.thread.read_strings(argv).ok()?))
+        let program = self.find(thread, at, thread.read_string(path).ok()?.as_ref())?;
+        Some((program, thread.read_strings(argv).ok()?))
     }
 
     /// What will run if nothing changes: the program, then each interpreter that a `#!` line names.
@@ -87,7 +91,7 @@ impl Calls {
         chain
     }
 
-    fn confirm(&self, by: (&Caller, u32), process: Thread) -> io::Result<()> {
+    fn judge_loaded(&self, by: (&Caller, u32), process: Thread) -> io::Result<()> {
         let argv = process.loaded_arguments()?;
         let exe = process.link("exe")?;
         self.callers.loaded(process.0, by.1, exe.clone());
@@ -95,11 +99,10 @@ impl Calls {
             .view
             .candidate(&exe)
             .unwrap_or_else(|| Candidate::unknown(exe));
-        let named = process.loaded_name().and_then(|name| {
-            // For a script, the kernel puts its name after the interpreter's.
-            let position = argv.iter().skip(1).position(|word| *word == name);
-            Some((self.find(process, libc::AT_FDCWD, name.as_ref())?, position))
-        });
+        // For a script, the kernel loads the interpreter and puts the script's name among its arguments.
+        let name = process.loaded_name()?;
+        let position = argv.iter().skip(1).position(|word| *word == name);
+        let named = (self.find(process, libc::AT_FDCWD, name.as_ref())).map(|it| (it, position));
         let (programs, mut binary) = match named {
             Some((same, _)) if same.path == binary.path => (Vec::new(), same),
             Some((script, Some(at))) => (vec![self.view.identify(script, &argv[at + 1..])], binary),
@@ -166,7 +169,7 @@ impl Calls {
         question: impl FnOnce(&Exec) -> io::Result<()>,
     ) -> io::Result<()> {
         let programs: Vec<_> = chain.programs.iter().map(Identified::for_policy).collect();
-        let parent = self.ends.running_ancestor(parent);
+        let parent = self.running.nearest_ancestor(parent);
         let cwd = thread.link("cwd").unwrap_or_default();
         question(&Exec {
             by,

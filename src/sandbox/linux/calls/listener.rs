@@ -1,23 +1,19 @@
-//! The descriptor on which trapped system calls arrive, and are answered.
+//! A seccomp notification listener: the descriptor on which system calls arrive, and are answered.
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use libc::{seccomp_data, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use parking_lot::Mutex;
 
 use crate::sandbox::linux::process::Thread;
 
 nix::ioctl_readwrite!(receive, b'!', 0, seccomp_notif);
 nix::ioctl_readwrite!(send, b'!', 1, seccomp_notif_resp);
-nix::ioctl_write_ptr!(check_id, b'!', 2, u64);
 nix::ioctl_write_ptr!(add_fd, b'!', 3, seccomp_notif_addfd);
 
 pub struct Listener {
     fd: OwnedFd,
-    /// Held from the poll to the receipt: on older kernels a receipt that finds nothing never ends.
-    turn: Mutex<()>,
 }
 
 /// A system call that waits for its answer.
@@ -30,15 +26,11 @@ pub struct Call<'a> {
 
 impl Listener {
     pub fn new(fd: OwnedFd) -> Self {
-        Self {
-            fd,
-            turn: Mutex::new(()),
-        }
+        Self { fd }
     }
 
     /// `None` when no process is left that could make a call.
     pub fn next(&self) -> Option<Call<'_>> {
-        let _turn = self.turn.lock();
         loop {
             let mut ready = [PollFd::new(self.fd.as_fd(), PollFlags::POLLIN)];
             match poll(&mut ready, PollTimeout::NONE) {
@@ -78,30 +70,29 @@ impl Listener {
 }
 
 impl Call<'_> {
-    /// While this holds, the thread id is still that of the caller.
-    pub fn is_waiting(&self) -> bool {
-        // SAFETY: the request reads one `u64`.
-        unsafe { check_id(self.listener.fd.as_raw_fd(), &self.id) }.is_ok()
-    }
-
-    /// Lets the kernel carry the call out.
-    pub fn proceed(&self) {
-        self.answer(0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
-    }
-
-    pub fn succeed(&self, value: i32) {
-        self.answer(value, 0, 0);
+    pub fn succeed(&self) {
+        self.answer(0);
     }
 
     pub fn fail(&self, error: impl Into<std::io::Error>) {
-        self.answer(0, -error.into().raw_os_error().unwrap_or(libc::EIO), 0);
+        self.answer(-error.into().raw_os_error().unwrap_or(libc::EIO));
     }
 
     /// Gives the caller a copy of a descriptor, and returns its number there.
     pub fn give(&self, fd: &OwnedFd, close_on_exec: bool) -> nix::Result<i32> {
+        self.add_descriptor(fd, close_on_exec, 0)
+    }
+
+    /// Gives a descriptor and ends the call with its number, in one step that no signal can split.
+    pub fn return_descriptor(&self, fd: &OwnedFd, close_on_exec: bool) -> nix::Result<()> {
+        let flags = libc::SECCOMP_ADDFD_FLAG_SEND as u32;
+        self.add_descriptor(fd, close_on_exec, flags).map(drop)
+    }
+
+    fn add_descriptor(&self, fd: &OwnedFd, close_on_exec: bool, flags: u32) -> nix::Result<i32> {
         let gift = seccomp_notif_addfd {
             id: self.id,
-            flags: 0,
+            flags,
             srcfd: fd.as_raw_fd() as u32,
             newfd: 0,
             newfd_flags: if close_on_exec {
@@ -114,12 +105,12 @@ impl Call<'_> {
         unsafe { add_fd(self.listener.fd.as_raw_fd(), &gift) }
     }
 
-    fn answer(&self, value: i32, error: i32, flags: u32) {
+    fn answer(&self, error: i32) {
         let mut answer = seccomp_notif_resp {
             id: self.id,
-            val: value.into(),
+            val: 0,
             error,
-            flags,
+            flags: 0,
         };
         // SAFETY: the request reads this one structure. It fails only if the caller is gone.
         let _ = unsafe { send(self.listener.fd.as_raw_fd(), &mut answer) };

@@ -1,100 +1,62 @@
-//! Connections, which are recorded, and unix sockets on kernels whose Landlock has no scopes.
+//! Recording each `connect`, and refusing those that lead to a unix socket of the host's.
 
 use std::ffi::OsStr;
-use std::io::{self, IoSlice};
+use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use nix::sys::uio::{RemoteIoVec, process_vm_writev};
-
-use super::Calls;
-use super::holders::held_outside;
-use super::listener::Call;
-use crate::gate::Peer;
-use crate::sandbox::linux::channel::Errand;
+use super::{Calls, holders};
+use crate::gate::{Caller, Peer};
 use crate::sandbox::linux::origins::is_proxy;
+use crate::sandbox::linux::process::Thread;
+use crate::sandbox::linux::tracing::Syscall;
 
 impl Calls {
-    /// The kernel reads the address again, so this is a record and a clean refusal, and not the
-    /// barrier: a host's socket seen through the view is a name with nothing behind it, and
-    /// Landlock or a network namespace stands before the others.
-    pub(super) fn connect(&self, call: &Call) -> io::Result<()> {
-        let [socket, address, length, ..] = call.data.args;
+    /// The kernel reads the address again, and another thread can change it meanwhile. So this gives
+    /// a record and a clean refusal, and the barriers are elsewhere: a host's socket seen through the
+    /// view is a name with nothing behind it, and Landlock or a network namespace guards the others.
+    pub(super) fn connect(&self, thread: Thread, call: &Syscall) -> io::Result<()> {
+        let [socket, address, length, ..] = call.args;
         let mut raw = [0; size_of::<libc::sockaddr_storage>()];
         let raw = &mut raw[..(length as u32 as usize).min(size_of::<libc::sockaddr_storage>())];
-        call.thread.read(address, raw)?;
+        thread.read(address, raw)?;
 
-        let by = self.callers.of(call.thread);
+        let by = self.callers.of(thread);
         match Address::parse(raw) {
             // The proxy records what is asked of it.
             Some(Address::Network(address)) if self.gate.filters_network() && is_proxy(address) => {
                 let _ = self.origins.note(&by, socket as i32);
+                Ok(())
             }
-            Some(Address::Network(address)) => self.gate.connect_directly(&by, address)?,
+            Some(Address::Network(address)) => self.gate.connect_directly(&by, address),
             Some(Address::Abstract(name)) => {
-                let shown = [0]
-                    .iter()
-                    .chain(name)
-                    .map(|byte| if *byte == 0 { &b'@' } else { byte });
-                let made_inside = !held_outside(call.thread, |listed| shown.clone().eq(listed));
+                let made_inside = holders::abstract_name_is_inside(thread, name).unwrap_or(false);
                 self.gate
-                    .connect(&by, &Peer::Abstract { name, made_inside })?;
+                    .connect(&by, &Peer::Abstract { name, made_inside })
             }
-            Some(Address::Path(path)) => {
-                // If it is missing or hidden, the view will say so and record it.
-                let path = call.thread.absolute(libc::AT_FDCWD, path).ok();
-                if let Some((path, made_inside)) = path.and_then(|path| self.view.socket(&path)) {
-                    let made_inside = made_inside
-                        || self.gate.is_writable_directly(&path)
-                            && !held_outside(call.thread, |listed| could_name(listed, &path));
-                    self.gate.connect(
-                        &by,
-                        &Peer::Socket {
-                            path: &path,
-                            made_inside,
-                        },
-                    )?;
-                }
-            }
-            None => {}
+            Some(Address::Path(path)) => self.connect_by_path(&by, thread, path),
+            None => Ok(()),
         }
-        call.proceed();
-        Ok(())
     }
 
-    pub(super) fn make_unix_socket(&self, call: &Call) -> io::Result<()> {
-        let [domain, kind, _, results, ..] = call.data.args;
-        if domain as i32 != libc::AF_UNIX {
-            call.proceed();
+    fn connect_by_path(&self, by: &Caller, thread: Thread, path: &Path) -> io::Result<()> {
+        let path = thread.absolute(libc::AT_FDCWD, path)?;
+        // If the socket is missing or hidden, the view will say so and record it.
+        let Some((path, mut made_inside)) = self.view.socket(&path) else {
             return Ok(());
+        };
+        if !made_inside && self.gate.is_writable_directly(&path) {
+            made_inside = match holders::path_is_inside(thread, &path) {
+                Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
+                    return Err(error);
+                }
+                found => found.unwrap_or(false),
+            };
         }
-        let (kind, pair) = (kind as i32, i64::from(call.data.nr) == libc::SYS_socketpair);
-        let sockets = self.errands.run(&Errand::UnixSocket { kind, pair })?;
-        let given = sockets
-            .iter()
-            .map(|socket| call.give(socket, kind & libc::SOCK_CLOEXEC != 0));
-        match given.collect::<Result<Vec<i32>, _>>()?[..] {
-            [only] => call.succeed(only),
-            ref both => {
-                let both: Vec<u8> = both.iter().flat_map(|fd| fd.to_ne_bytes()).collect();
-                let remote = RemoteIoVec {
-                    base: results as usize,
-                    len: both.len(),
-                };
-                process_vm_writev(call.thread.pid(), &[IoSlice::new(&both)], &[remote])?;
-                call.succeed(0);
-            }
-        }
-        Ok(())
+        let path = &path;
+        self.gate.connect(by, &Peer::Socket { path, made_inside })
     }
-}
-
-/// The kernel lists a socket by the name that it was bound with.
-fn could_name(listed: &[u8], socket: &Path) -> bool {
-    let listed = Path::new(OsStr::from_bytes(listed));
-    listed.file_name() == socket.file_name()
-        && (listed.is_relative() || listed.canonicalize().is_ok_and(|it| it == socket))
 }
 
 #[derive(Debug, PartialEq)]

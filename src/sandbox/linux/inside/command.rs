@@ -29,12 +29,11 @@ pub fn run(plan: &Plan, control: &Channel, mut go: PipeReader) -> Result<(), Set
         .map_err(|cause| Step::Privileges.failed(cause))?;
     landlock::restrict(plan).map_err(|cause| Step::Landlock.failed(cause))?;
     let listener = seccomp::install(plan.landlock).map_err(|cause| Step::Seccomp.failed(cause))?;
-    control
-        .send(&Report::Done, &[listener.as_fd()])
-        .map_err(failed)?;
+    let handed = Vec::from_iter(listener.as_ref().map(AsFd::as_fd));
+    control.send(&Report::Done, &handed).map_err(failed)?;
     drop(listener);
 
-    // The supervisor gives the word once the session is in the ledger.
+    // The supervisor gives the word once this process is traced and the session is in the ledger.
     go.read_exact(&mut [0]).map_err(failed)?;
     let Err(errno) = exec(plan);
     control

@@ -1,4 +1,5 @@
-//! The keeper makes the namespaces, mounts the view, starts init, and clears up if the supervisor dies.
+//! The keeper makes the namespaces, mounts the view, starts init, traces the command, and clears up if
+//! the supervisor dies.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -11,15 +12,18 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{Backlog, listen};
 use nix::sys::stat::{major, minor, stat};
 use nix::unistd::{Pid, dup2_stdin, getegid, geteuid};
 
+use super::tracer::Tracer;
 use super::{errands, finish, init, lister};
 use crate::policy::PROXY;
 use crate::sandbox::linux::channel::{Channel, Order, Received, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::Plan;
+use crate::sandbox::linux::process::Thread;
 use crate::sandbox::linux::sys;
 
 /// What the kernel sends when the supervisor's main thread ends.
@@ -37,8 +41,7 @@ pub fn main() -> ! {
 }
 
 fn run(control: &Channel) -> Result<(), SetupError> {
-    let (plan, errand_socket, folders) =
-        take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
+    let (plan, sockets) = take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
     enter_namespaces().map_err(|cause| Step::Namespaces.failed(cause))?;
     if plan.own_network {
         enter_own_network(control).map_err(|cause| Step::Network.failed(cause))?;
@@ -58,17 +61,18 @@ fn run(control: &Channel) -> Result<(), SetupError> {
     // Only now a PID namespace: requests carry ids from the namespace that made the mount.
     .and_then(|()| sys::fork_with(libc::CLONE_NEWPID));
     let Some(init) = started.map_err(|cause| Step::Start.failed(cause))? else {
-        drop((errand_socket, folders, abort_switch));
+        drop((sockets, abort_switch));
         finish(control, init::run(&plan, control));
     };
+    let [errand_socket, folders, trace_events, trace_requests] = sockets;
+    let tracer = Tracer::new(trace_events.into(), trace_requests.into());
     errands::serve(errand_socket.into(), plan.own_network)
         .and_then(|()| lister::serve(&folders.into()))
-        .map_err(|cause| Step::Start.failed(cause))?;
-    outlast(init, &awaited, abort_switch);
-    Ok(())
+        .and_then(|()| wait_for_init(init, tracer, &awaited, abort_switch))
+        .map_err(|cause| Step::Start.failed(cause))
 }
 
-fn take_orders(control: &Channel) -> anyhow::Result<(Plan, OwnedFd, OwnedFd)> {
+fn take_orders(control: &Channel) -> anyhow::Result<(Plan, [OwnedFd; 4])> {
     let Some(Received {
         message: Order::Begin,
         fds,
@@ -77,10 +81,11 @@ fn take_orders(control: &Channel) -> anyhow::Result<(Plan, OwnedFd, OwnedFd)> {
     else {
         bail!("no plan came");
     };
-    let [plan, errand_socket, folders, stdin] =
-        fds.try_into().ok().context("a descriptor is missing")?;
+    let [plan, stdin, sockets @ ..] = <[OwnedFd; 6]>::try_from(fds)
+        .ok()
+        .context("a descriptor is missing")?;
     dup2_stdin(stdin)?;
-    Ok((Plan::from_file(plan.into())?, errand_socket, folders))
+    Ok((Plan::from_file(plan.into())?, sockets))
 }
 
 /// The user keeps their own ids, and no other id exists inside.
@@ -132,16 +137,37 @@ fn abort_switch(stage: &Path) -> Option<File> {
         .ok()
 }
 
-/// Returns once init has ended, which the kernel lets it do only after all in its namespace.
-fn outlast(init: Pid, awaited: &SigSet, mut abort_switch: Option<File>) {
-    while sys::wait_any(libc::WNOHANG).is_ok_and(|(ended, _)| ended != init) {
-        if awaited.wait() == Ok(ORPHANED) {
+/// Runs the tracer until init has ended. The kernel lets init end only after every other process in
+/// its namespace.
+fn wait_for_init(
+    init: Pid,
+    mut tracer: Tracer,
+    awaited: &SigSet,
+    mut abort_switch: Option<File>,
+) -> io::Result<()> {
+    let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    loop {
+        tracer.serve_until(signals.as_fd())?;
+        if (signals.read_signal()?).is_some_and(|it| it.ssi_signo == ORPHANED as u32) {
             let _ = kill(init, Signal::SIGKILL);
             // A dying supervisor's thread can be waiting for a lock that a process inside holds
             // while it waits for the supervisor. Aborting the connection frees both. A forced
             // unmount does that on recent kernels, the switch wherever fusectl is mounted.
             let _ = abort_switch.as_mut().map(|switch| switch.write(b"1"));
             let _ = umount2("/", MntFlags::MNT_FORCE | MntFlags::MNT_DETACH);
+        }
+        // One SIGCHLD can stand for many changes. All are collected before any thread is resumed, so
+        // a thread that stops again at once cannot keep the others, or the supervisor, waiting.
+        let next = || sys::wait_any(libc::WNOHANG | libc::__WALL).ok();
+        let changes: Vec<_> = std::iter::from_fn(next)
+            .take_while(|(pid, _)| pid.as_raw() != 0)
+            .collect();
+        for &(pid, status) in &changes {
+            tracer.changed(Thread(pid.as_raw() as u32), status);
+        }
+        if changes.iter().any(|(pid, _)| *pid == init) {
+            tracer.finish();
+            return Ok(());
         }
     }
 }

@@ -1,5 +1,5 @@
 //! The code that runs within the sandbox's namespaces, before the command and beside it.
-//! It reads in this order: `keeper`, `init`, `mounts`, `command`, `landlock`, `seccomp`.
+//! It reads in this order: `keeper`, `init`, `mounts`, `command`, `landlock`, `seccomp`, `tracer`.
 
 mod command;
 mod errands;
@@ -8,7 +8,9 @@ mod keeper;
 pub mod landlock;
 mod lister;
 mod mounts;
+mod registers;
 pub mod seccomp;
+mod tracer;
 
 use super::channel::{Channel, Report};
 use super::error::SetupError;

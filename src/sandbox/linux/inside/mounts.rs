@@ -12,9 +12,9 @@ use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::unistd::{chdir, geteuid, pivot_root};
 
+use crate::files::by_descriptor;
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::{NOTES_SOCKET, Plan, Source};
-use crate::sandbox::linux::process::by_descriptor;
 use crate::sandbox::linux::sys;
 
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];

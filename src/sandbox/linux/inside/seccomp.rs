@@ -1,11 +1,13 @@
-//! The system calls that go to the supervisor, and what it does with each.
+//! The seccomp filters: which system calls go to the supervisor, and what it does with each.
 
 use std::collections::BTreeMap;
 use std::ffi::c_long;
+use std::mem::offset_of;
 use std::os::fd::OwnedFd;
 
 use anyhow::Result;
 use libc::*;
+use nix::errno::Errno;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule, sock_filter,
@@ -13,6 +15,7 @@ use seccompiler::{
 
 use super::landlock::Abi;
 use crate::sandbox::linux::sys;
+use crate::sandbox::linux::tracing::Syscall;
 
 #[cfg(target_arch = "x86_64")]
 const NATIVE_ARCH: u32 = 0xc000_003e;
@@ -29,8 +32,6 @@ pub enum Handling {
     Connect,
     /// A program is about to watch files.
     Watch,
-    /// A unix socket, where Landlock cannot keep it from the host's abstract ones.
-    UnixSocket,
     /// Recorded, and answered with EPERM.
     Refuse(&'static str),
     /// Recorded, and answered with ENOSYS, so that libraries fall back quietly.
@@ -47,16 +48,20 @@ enum When {
     AnyBit { argument: u8, bits: u32 },
 }
 
-const NEW_NAMESPACE: When = When::AnyBit {
-    argument: 0,
-    bits: (CLONE_NEWUSER
-        | CLONE_NEWNS
-        | CLONE_NEWPID
-        | CLONE_NEWNET
-        | CLONE_NEWIPC
-        | CLONE_NEWUTS
-        | CLONE_NEWCGROUP) as u32,
-};
+const NEW_NAMESPACE: c_int = CLONE_NEWUSER
+    | CLONE_NEWNS
+    | CLONE_NEWPID
+    | CLONE_NEWNET
+    | CLONE_NEWIPC
+    | CLONE_NEWUTS
+    | CLONE_NEWCGROUP;
+
+const fn first_has(bits: c_int) -> When {
+    When::AnyBit {
+        argument: 0,
+        bits: bits as u32,
+    }
+}
 
 const fn first_is(value: c_int) -> When {
     When::Equals {
@@ -82,17 +87,6 @@ const CALLS: &[(c_long, When, Handling)] = &[
     (SYS_inotify_init1, Always, Watch),
     #[cfg(target_arch = "x86_64")]
     (SYS_inotify_init, Always, Watch),
-    (SYS_socket, first_is(AF_UNIX), UnixSocket),
-    // Only a datagram pair can be sent anywhere else. SOCK_RAW means the same, and SOCK_STREAM and
-    // SOCK_SEQPACKET lack this bit.
-    (
-        SYS_socketpair,
-        When::AnyBit {
-            argument: 1,
-            bits: SOCK_DGRAM as u32,
-        },
-        UnixSocket,
-    ),
     // Taking over a process whose program was confirmed.
     (SYS_ptrace, Always, Refuse("ptrace")),
     (SYS_process_vm_writev, Always, Refuse("process_vm_writev")),
@@ -110,8 +104,13 @@ const CALLS: &[(c_long, When, Handling)] = &[
     (SYS_mount_setattr, Always, Refuse("mount_setattr")),
     (SYS_open_by_handle_at, Always, Refuse("open_by_handle_at")),
     // A new user namespace would give capabilities back.
-    (SYS_unshare, NEW_NAMESPACE, Refuse("unshare")),
-    (SYS_clone, NEW_NAMESPACE, Refuse("clone")),
+    (SYS_unshare, first_has(NEW_NAMESPACE), Refuse("unshare")),
+    // A child that is not traced could make none of these calls, and its attempts would leave no event.
+    (
+        SYS_clone,
+        first_has(NEW_NAMESPACE | CLONE_UNTRACED),
+        Refuse("clone"),
+    ),
     (SYS_setns, Always, Refuse("setns")),
     (SYS_bpf, Always, Refuse("bpf")),
     // Its operations pass no filter.
@@ -127,9 +126,10 @@ const CALLS: &[(c_long, When, Handling)] = &[
     (SYS_socket, first_is(AF_VSOCK), Refuse("AF_VSOCK")),
 ];
 
-pub fn classify(call: &seccomp_data) -> Handling {
-    if call.arch != NATIVE_ARCH {
-        return Foreign;
+/// `None` for a call that the sandbox's filter does not trap.
+pub fn classify(call: &Syscall) -> Option<Handling> {
+    if call.arch != NATIVE_ARCH || (X32_BIT..u32::MAX).contains(&(call.number as u32)) {
+        return Some(Foreign);
     }
     let meant = |when| match when {
         Always => true,
@@ -138,53 +138,88 @@ pub fn classify(call: &seccomp_data) -> Handling {
     };
     let entry = CALLS
         .iter()
-        .find(|(number, when, _)| *number == c_long::from(call.nr) && meant(*when));
-    entry.map_or(Foreign, |(_, _, handling)| *handling)
+        .find(|(number, when, _)| *number == call.number && meant(*when));
+    entry.map(|(_, _, handling)| *handling)
 }
 
-pub fn install(landlock: Abi) -> Result<OwnedFd> {
-    let program = compile(landlock)?;
-    // Spares a trapped call most of its EINTRs, from Linux 5.19 on.
-    let patient = SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    let flags = if sys::seccomp_knows_flag(patient) {
-        patient
-    } else {
-        0
-    };
-    Ok(sys::install_listening_filter(&program, flags)?)
+/// Where Landlock has no scopes, this gives the listener on which calls for unix sockets arrive.
+pub fn install(landlock: Abi) -> Result<Option<OwnedFd>> {
+    let listener = (!landlock.scopes())
+        .then(listen_for_unix_sockets)
+        .transpose()?;
+    seccompiler::apply_filter(&main_filter()?)?;
+    Ok(listener)
 }
 
-fn compile(landlock: Abi) -> Result<BpfProgram> {
+fn main_filter() -> Result<BpfProgram> {
     let mut rules: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
-    for &(number, when, handling) in CALLS {
-        if handling != UnixSocket || !landlock.scopes() {
-            rules.entry(number).or_default().extend(alternatives(when)?);
-        }
-    }
-    // seccompiler has no action that notifies, so it compiles another, which is then replaced.
-    let arch = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trap, arch)?;
-    let mut body = BpfProgram::try_from(filter)?;
-    for instruction in body
-        .iter_mut()
-        .filter(|it| **it == answer(SECCOMP_RET_TRAP))
-    {
-        *instruction = answer(SECCOMP_RET_USER_NOTIF);
+    for &(number, when, _) in CALLS {
+        rules.entry(number).or_default().extend(alternatives(when)?);
     }
     let load = |offset| instruction(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let listening = SECCOMP_FILTER_FLAG_NEW_LISTENER as u32;
     let preamble = [
-        load(std::mem::offset_of!(seccomp_data, arch)),
+        load(offset_of!(seccomp_data, arch)),
         instruction(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 0, 3),
-        load(std::mem::offset_of!(seccomp_data, nr)),
+        load(offset_of!(seccomp_data, nr)),
         // The number -1 is how a call is skipped, and belongs to no ABI.
-        instruction(BPF_JMP | BPF_JEQ | BPF_K, u32::MAX, 3, 0),
+        instruction(BPF_JMP | BPF_JEQ | BPF_K, u32::MAX, 2, 0),
         instruction(BPF_JMP | BPF_JGE | BPF_K, X32_BIT, 0, 1),
-        answer(SECCOMP_RET_USER_NOTIF),
+        answer(SECCOMP_RET_TRACE),
         // clone3 keeps its flags where no filter can read them. libc falls back to clone.
         instruction(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3 as u32, 0, 1),
         answer(SECCOMP_RET_ERRNO | ENOSYS as u32),
+        // A listener outranks a tracer, so one of the command's own could let any trapped call through.
+        // EBUSY is the kernel's answer where a listener exists already.
+        instruction(BPF_JMP | BPF_JEQ | BPF_K, SYS_seccomp as u32, 0, 3),
+        load(offset_of!(seccomp_data, args) + size_of::<u64>()),
+        instruction(BPF_JMP | BPF_JSET | BPF_K, listening, 0, 1),
+        answer(SECCOMP_RET_ERRNO | EBUSY as u32),
     ];
-    Ok(preamble.into_iter().chain(body).collect())
+    Ok(preamble
+        .into_iter()
+        .chain(compile(rules, SECCOMP_RET_TRACE)?)
+        .collect())
+}
+
+fn listen_for_unix_sockets() -> Result<OwnedFd> {
+    let condition = |argument, comparison, value: c_int| {
+        SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)
+    };
+    let unix = condition(0, SeccompCmpOp::Eq, AF_UNIX)?;
+    // Only a datagram pair can send anywhere else. SOCK_RAW means the same, and has this bit too.
+    let datagram = condition(1, SeccompCmpOp::MaskedEq(SOCK_DGRAM as u64), SOCK_DGRAM)?;
+    let rules = [
+        (SYS_socket, vec![SeccompRule::new(vec![unix.clone()])?]),
+        (
+            SYS_socketpair,
+            vec![SeccompRule::new(vec![unix, datagram])?],
+        ),
+    ];
+    let program = compile(rules.into(), SECCOMP_RET_USER_NOTIF)?;
+    // From Linux 5.19, this keeps a signal from interrupting a call that is being answered.
+    let killable = SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    Ok(match sys::install_listening_filter(&program, killable) {
+        Err(Errno::EINVAL) => sys::install_listening_filter(&program, 0),
+        listener => listener,
+    }?)
+}
+
+/// A program that returns `action` for the calls that match, and allows all others.
+fn compile(rules: BTreeMap<i64, Vec<SeccompRule>>, action: u32) -> Result<BpfProgram> {
+    let arch = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trap, arch)?;
+    // seccompiler has no action that notifies, so a stand-in is compiled and then replaced. It also
+    // kills a process that uses another ABI, which here is the supervisor's to record first.
+    let replace = |it: sock_filter| match it {
+        _ if it == answer(SECCOMP_RET_TRAP) => answer(action),
+        _ if it == answer(SECCOMP_RET_KILL_PROCESS) => answer(SECCOMP_RET_TRACE),
+        _ => it,
+    };
+    Ok(BpfProgram::try_from(filter)?
+        .into_iter()
+        .map(replace)
+        .collect())
 }
 
 fn alternatives(when: When) -> Result<Vec<SeccompRule>> {

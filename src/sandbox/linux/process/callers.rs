@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::Thread;
+use super::{Intent, Thread};
 use crate::gate::Caller;
+use crate::sandbox::linux::tracing::Tracing;
 
 /// Far less than it takes for a thread id to come round again.
 const LIFETIME: Duration = Duration::from_millis(100);
@@ -17,6 +18,7 @@ const MOST_REMEMBERED: usize = 1024;
 pub struct Callers {
     keeper: u32,
     supervisor: u32,
+    tracing: Arc<Tracing>,
     recent: Mutex<Recent>,
 }
 
@@ -30,10 +32,11 @@ struct Recent {
 type Known = (Arc<Caller>, u32);
 
 impl Callers {
-    pub fn new(keeper: u32) -> Self {
+    pub fn new(keeper: u32, tracing: Arc<Tracing>) -> Self {
         Self {
             keeper,
             supervisor: std::process::id(),
+            tracing,
             recent: Mutex::default(),
         }
     }
@@ -68,6 +71,11 @@ impl Callers {
                 .insert(thread.0, (now, (caller.clone(), parent)));
         }
         (caller, parent)
+    }
+
+    /// What a thread is trying to do. Call this only while it waits for a lookup that may be refused.
+    pub fn intent(&self, thread: Thread) -> Option<Intent> {
+        Intent::of(thread, &self.tracing)
     }
 
     pub fn is_keeper(&self, caller: &Caller) -> bool {

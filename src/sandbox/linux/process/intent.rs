@@ -6,12 +6,14 @@
 
 use std::ffi::c_long;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use aixgate_ledger::Op;
 use libc::*;
 
 use super::Thread;
+use crate::sandbox::linux::tracing::Tracing;
 
 pub struct Intent {
     pub op: Op,
@@ -73,14 +75,9 @@ const OLDER_CALLS: &[(c_long, usize, Purpose)] = &[
 const OLDER_CALLS: &[(c_long, usize, Purpose)] = &[];
 
 impl Intent {
-    pub fn of(thread: Thread) -> Option<Self> {
-        let call = current_call(thread)?;
-        let mut words = call.split_whitespace();
-        let number: c_long = words.next()?.parse().ok()?;
+    pub(super) fn of(thread: Thread, tracing: &Tracing) -> Option<Self> {
+        let (number, arguments) = current_call(thread, tracing)?;
         let &(_, position, purpose) = CALLS.iter().chain(OLDER_CALLS).find(|it| it.0 == number)?;
-        let arguments: Vec<u64> = words
-            .map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
-            .collect();
         let (address, flags) = (
             *arguments.get(position)?,
             *arguments.get(position + 1)? as c_int,
@@ -117,14 +114,29 @@ impl Intent {
     }
 }
 
-/// The kernel shows the call only once the thread has gone to sleep in it, which it is about to do.
-fn current_call(thread: Thread) -> Option<String> {
+/// The number and the arguments of the call that the thread is in.
+fn current_call(thread: Thread, tracing: &Tracing) -> Option<(c_long, Vec<u64>)> {
     for _ in 0..200 {
-        let call = fs::read_to_string(thread.proc("syscall")).ok()?;
-        if !call.starts_with("running") {
-            return Some(call);
+        match fs::read_to_string(thread.proc("syscall")) {
+            // The kernel shows the call once the thread has gone to sleep in it, which it is about to do.
+            Ok(line) if line.starts_with("running") => {
+                std::thread::sleep(std::time::Duration::from_micros(50));
+            }
+            Ok(line) => {
+                let mut words = line.split_whitespace();
+                let hexadecimal =
+                    |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+                return Some((
+                    words.next()?.parse().ok()?,
+                    words.map_while(hexadecimal).collect(),
+                ));
+            }
+            // The process is non-dumpable.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                return (tracing.current_call(thread)).map(|call| (call.number, call.args.into()));
+            }
+            Err(_) => return None,
         }
-        std::thread::sleep(std::time::Duration::from_micros(50));
     }
     None
 }

@@ -1,23 +1,31 @@
 //! What the supervisor can learn about a process inside, from the host's /proc and from its memory.
+//!
+//! A process can make itself non-dumpable, as ssh-agent does. Its private entries in /proc (`fd`,
+//! `auxv`, `syscall`, `mem`) then belong to root, so nothing here may depend on those alone. The
+//! supervisor owns the sandbox's user namespace, so the other entries and ptrace's checks still let it in.
 
 mod callers;
-mod ends;
 mod intent;
+mod running;
 
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, IoSliceMut};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
 
 pub use callers::Callers;
-pub use ends::Ends;
 pub use intent::Intent;
+pub use running::Running;
+
+use super::sys;
+use crate::files::by_descriptor;
 
 /// No page is smaller, so a read that stays within one cannot half fail.
 const PAGE: u64 = 4096;
@@ -25,13 +33,8 @@ const PAGE: u64 = 4096;
 const LONGEST_STRING: usize = 128 * 1024;
 const MOST_ARGUMENT_BYTES: usize = 6 * 1024 * 1024;
 
-/// A name for exactly the file that a descriptor of this process is open on.
-pub fn by_descriptor(fd: &impl AsFd) -> PathBuf {
-    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
-}
-
 /// A thread, by its id on the host. Paths that it gives are as the sandbox sees them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Thread(pub u32);
 
 impl Thread {
@@ -49,33 +52,62 @@ impl Thread {
 
     /// The ids of its process and of that one's parent.
     pub fn family(self) -> Option<(u32, u32)> {
-        let [process, parent] = self.status(["Tgid:", "PPid:"], 10)?;
+        let [process, parent] = self.numbers("status", ["Tgid:", "PPid:"], 10)?;
         Some((process as u32, parent as u32))
     }
 
-    /// Whether it is gone, or has a signal waiting that asks it to end. Others are no reason to
-    /// fail a call on a file, which programs do not expect to be interrupted.
+    /// Whether it is gone, or has a signal waiting that will end it or that asks it to end. Other
+    /// signals are no reason to fail a call on a file, which programs do not expect to be interrupted.
     pub fn is_told_to_end(self) -> bool {
-        let ending = [
-            libc::SIGKILL,
-            libc::SIGINT,
-            libc::SIGTERM,
-            libc::SIGQUIT,
-            libc::SIGHUP,
-        ];
-        let masks = self.status(["SigPnd:", "ShdPnd:", "SigBlk:"], 16);
-        masks.is_none_or(|[own, shared, blocked]| {
-            let pending = (own | shared) & !blocked;
-            ending.iter().any(|signal| pending >> (signal - 1) & 1 == 1)
+        use libc::*;
+        let set = |signals: &[c_int]| signals.iter().map(|it| 1 << (it - 1)).sum::<u64>();
+        let requests = set(&[SIGINT, SIGTERM, SIGQUIT, SIGHUP]);
+        let harmless = set(&[
+            SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU,
+        ]);
+        let names = ["SigPnd:", "ShdPnd:", "SigBlk:", "SigIgn:", "SigCgt:"];
+        let masks = self.numbers("status", names, 16);
+        // For a traced thread, the kernel leaves even ignored and fatal signals pending.
+        masks.is_none_or(|[own, shared, blocked, ignored, caught]| {
+            (own | shared) & !blocked & !ignored & (requests | !caught & !harmless) != 0
         })
     }
 
-    fn status<const N: usize>(self, names: [&str; N], radix: u32) -> Option<[u64; N]> {
-        // Not a string: the thread's name is in there, and can be any bytes.
-        let status = fs::read(self.proc("status")).ok()?;
+    /// The ids of the mount and of the inode that a descriptor is open on.
+    pub fn mount_and_inode(self, fd: RawFd) -> Option<(u64, u64)> {
+        let [mount, inode] = self.numbers(&format!("fdinfo/{fd}"), ["mnt_id:", "ino:"], 10)?;
+        Some((mount, inode))
+    }
+
+    /// A copy of one of its process's descriptors.
+    pub fn borrow_descriptor(self, fd: RawFd) -> io::Result<OwnedFd> {
+        let (process, _) = self.family().ok_or(Errno::ESRCH)?;
+        let process = sys::open_process(Thread(process).pid())?;
+        Ok(sys::borrow_descriptor(&process, fd)?)
+    }
+
+    /// The path of the file that a descriptor is open on.
+    fn path_of_descriptor(self, fd: RawFd) -> io::Result<PathBuf> {
+        match self.link(&format!("fd/{fd}")) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                fs::read_link(by_descriptor(&self.borrow_descriptor(fd)?))
+            }
+            path => path,
+        }
+    }
+
+    /// The numbers on the lines of a /proc entry that start with `names`.
+    fn numbers<const N: usize>(
+        self,
+        entry: &str,
+        names: [&str; N],
+        radix: u32,
+    ) -> Option<[u64; N]> {
+        // The entry can hold the thread's name, which need not be UTF-8.
+        let content = fs::read(self.proc(entry)).ok()?;
         let mut values = [0; N];
         for (value, name) in values.iter_mut().zip(names) {
-            let mut lines = status.split(|byte| *byte == b'\n');
+            let mut lines = content.split(|byte| *byte == b'\n');
             let text = lines.find_map(|line| line.strip_prefix(name.as_bytes()))?;
             *value = u64::from_str_radix(str::from_utf8(text).ok()?.trim(), radix).ok()?;
         }
@@ -88,7 +120,7 @@ impl Thread {
         let path = match at {
             _ if path.is_absolute() => path.to_owned(),
             libc::AT_FDCWD => self.link("cwd")?.join(path),
-            _ => self.link(&format!("fd/{at}"))?.join(path),
+            _ => self.path_of_descriptor(at)?.join(path),
         };
         let own = ["/proc/self", "/proc/thread-self"]
             .iter()
@@ -105,10 +137,12 @@ impl Thread {
             .by_ref()
             .take(if own.starts_with("fd") { 2 } else { 1 })
             .collect();
-        Ok(fs::read_link(self.proc("").join(link))?
-            .components()
-            .chain(rest)
-            .collect())
+        let fd = link.strip_prefix("fd").ok();
+        let target = match fd.and_then(|it| it.to_str()?.parse().ok()) {
+            Some(fd) => self.path_of_descriptor(fd)?,
+            None => fs::read_link(self.proc("").join(link))?,
+        };
+        Ok(target.components().chain(rest).collect())
     }
 
     pub fn read(self, address: u64, buffer: &mut [u8]) -> nix::Result<()> {
@@ -168,14 +202,15 @@ impl Thread {
             .collect())
     }
 
-    /// The file name that the kernel was really given, from its own copy.
-    pub fn loaded_name(self) -> Option<OsString> {
-        let vector = fs::read(self.proc("auxv")).ok()?;
-        let (words, _) = vector.as_chunks::<8>();
-        let (pairs, _) = words.as_chunks::<2>();
-        let [_, address] = pairs
-            .iter()
-            .find(|[key, _]| u64::from_ne_bytes(*key) == libc::AT_EXECFN)?;
-        self.read_string(u64::from_ne_bytes(*address)).ok()
+    /// The file name that the kernel was really given, of a program that is loaded and has not yet
+    /// run. The kernel puts its own copy on the new stack, right after the environment.
+    pub fn loaded_name(self) -> io::Result<OsString> {
+        /// Of `env_end` in `stat`, counted from the field after the name, which can hold any bytes.
+        const POSITION: usize = 48;
+        let stat = fs::read(self.proc("stat"))?;
+        let after_name = stat.rsplit(|byte| *byte == b')').next().unwrap_or_default();
+        let fields = str::from_utf8(after_name).unwrap_or_default();
+        let end = fields.split_whitespace().nth(POSITION);
+        Ok(self.read_string(end.and_then(|it| it.parse().ok()).ok_or(Errno::EIO)?)?)
     }
 }

@@ -14,7 +14,7 @@ use super::nodes::{Id, Pin, ROOT};
 use super::volumes::Lifetime;
 use crate::files::{self, Stat, Wanted};
 use crate::gate::Caller;
-use crate::sandbox::linux::process::{Intent, Thread};
+use crate::sandbox::linux::process::Thread;
 
 /// A name that the kernel is told of, and will have to forget.
 pub struct Entry {
@@ -47,7 +47,7 @@ impl View {
             return staged.map(Lookup::Found);
         }
         let wanted = || {
-            let intent = Intent::of(thread)?;
+            let intent = self.callers.intent(thread)?;
             Some(Wanted {
                 op: intent.op,
                 creates: intent.creates,

@@ -1,0 +1,35 @@
+//! The live processes that have run a program, and so have a row in the record.
+
+use std::collections::HashSet;
+
+use parking_lot::Mutex;
+
+use super::Thread;
+
+/// How many subshells may lie between a program and the one that started it.
+const DEEPEST_SUBSHELL: usize = 16;
+
+#[derive(Default)]
+pub struct Running(Mutex<HashSet<Thread>>);
+
+impl Running {
+    pub fn insert(&self, process: Thread) {
+        self.0.lock().insert(process);
+    }
+
+    /// Whether the process was among them.
+    pub fn remove(&self, process: Thread) -> bool {
+        self.0.lock().remove(&process)
+    }
+
+    /// From a parent up, the nearest ancestor that ran a program. A subshell has no row, so the
+    /// record could not name it as a parent.
+    pub fn nearest_ancestor(&self, parent: u32) -> u32 {
+        let parent_of = |pid: &u32| Thread(*pid).family().map(|(_, parent)| parent);
+        std::iter::successors(Some(parent), parent_of)
+            .take(DEEPEST_SUBSHELL)
+            .take_while(|pid| *pid != std::process::id())
+            .find(|pid| self.0.lock().contains(&Thread(*pid)))
+            .unwrap_or(parent)
+    }
+}
