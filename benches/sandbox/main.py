@@ -25,6 +25,7 @@ FILES = "timed 'untar 4,000 files' 'tar -xf files.tar'; timed 'rm -r of them' 'r
 PROGRAMS = """timed 'compile C' 'cc -O2 -o program unit*.c -lm'
 timed '300 spawns' 'for _ in {1..300}; do /bin/true; done'"""
 CARGO = "cd crate; rm -rf target; timed 'cargo build' 'cargo build --quiet --offline -p aixgate-ledger'"
+NPM = "rm -rf node_modules; timed 'npm install' 'npm install --offline --no-audit --no-fund'"
 LATENCY = """/usr/bin/python3 -c '
 import glob, time
 for row in "first", "again":
@@ -139,6 +140,33 @@ def growth(rounds: int) -> None:
     compare(starts, [whole("start-up", WORK, ["true"], times=5)], rounds)
 
 
+def kept_contents(rounds: int) -> None:
+    """What keeping contents costs, against the same build with the store off, and how fast undo is."""
+
+    def remove_older(runner: Runner) -> Figures:
+        fixtures.shell(workshop(), "tar -xf files.tar")
+        return session(workshop(), "timed 'rm -r of 4,000 older files' 'rm -r unpacked'")(runner)
+
+    trials = [session(workshop(), FILES), remove_older]
+    trials += [
+        whole(f"start-up among {files:,} files", repository_of(files), ["true"], times=5) for files in (20, 20_000)
+    ]
+    if (workshop() / "crate").exists():
+        trials.append(session(workshop(), CARGO))
+    if shutil.which("npm"):
+        trials.append(session(fixtures.npm_project(WORK / "npm"), NPM))
+    off = runners.with_policy("off", audit={"keep_contents": False})
+    compare({"store off": off, "store on": runners.with_policy("on")}, trials, rounds)
+
+    folder = fixtures.tree(WORK / "undone" / "tree", 10_000).parent
+
+    def undo_removal(_runner: Runner) -> Figures:
+        output([*runners.aixgate(), "rm", "-r", "tree"], folder)
+        return whole("undo of rm -r of 10,000 files", folder, ["aixgate", "undo", "--yes"])([])
+
+    compare({"aixgate": []}, [undo_removal], rounds)
+
+
 def footprint(_rounds: int) -> None:
     """The supervisor's own, read from /proc once the command has done its work and waits."""
     million = WORK / "million"
@@ -164,7 +192,8 @@ def footprint(_rounds: int) -> None:
 
 
 PARTS: dict[str, Callable[[int], None]] = {
-    part.__name__.replace("_", "-"): part for part in (workloads, long_jobs, many_rules, download, growth, footprint)
+    part.__name__.replace("_", "-"): part
+    for part in (workloads, long_jobs, many_rules, download, growth, kept_contents, footprint)
 }
 
 if __name__ == "__main__":

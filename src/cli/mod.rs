@@ -3,6 +3,7 @@
 mod approve;
 mod audit;
 mod completions;
+mod diff;
 mod doctor;
 mod init;
 mod inside;
@@ -10,6 +11,7 @@ mod policy;
 mod profile;
 mod run;
 mod shim;
+mod undo;
 mod why;
 
 use std::process::ExitCode;
@@ -27,6 +29,10 @@ struct Cli {
 enum Command {
     /// Run a command in the sandbox, and record what it does
     Run(run::Args),
+    /// Print what a session changed, as a patch
+    Diff(diff::Args),
+    /// Put back what a session changed (exit 1 if anything had to be left)
+    Undo(undo::Args),
     /// Read, check and keep the record of what agents did
     #[command(subcommand)]
     Audit(audit::Command),
@@ -77,6 +83,8 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.command {
         Command::Run(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Undo(args) => args.run(),
         Command::Audit(command) => command.run(),
         Command::Approve => approve::run(),
         Command::Why(args) => args.run(),

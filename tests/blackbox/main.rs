@@ -6,6 +6,7 @@ mod auditing;
 mod doctor;
 mod forensics;
 mod full_disk;
+mod kept;
 mod launch;
 mod machines;
 mod manual;
