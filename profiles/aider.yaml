@@ -6,12 +6,16 @@ filesystem:
   allow_read:
     - ~/.aider.{conf.yml,model.settings.yml,model.metadata.json}
 
+  # Aider's own key, which the rule for `*.env` would mask.
+  reveal:
+    - ~/.aider/oauth-keys.env
+
   allow_write:
     - ~/.aider/**
 
   protect:
-    - ~/.aider/oauth-keys.env
-    - '**/.aider.{conf.yml,model.settings.yml}'
+    - {path: ~/.aider/*, except: ['~/.aider/{caches,analytics.json,installs.json}'], hold: true}
+    - {path: '**/.aider.{conf.yml,model.settings.yml}', hold: true}
 
 env:
   pass_through:

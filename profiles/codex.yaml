@@ -3,6 +3,9 @@ profile: codex
 extends: defaults/generic
 
 filesystem:
+  allow_read:
+    - ${env:CODEX_CA_CERTIFICATE}
+
   allow_write:
     - {path: ~/.codex/**, except: [~/.codex/*.sqlite*, ~/.codex/memories/*, ~/.codex/aixgate/*]}
     - ~/.codex/aixgate/${CWD_SLUG}/**
@@ -11,15 +14,26 @@ filesystem:
     - ~/.codex/aixgate/${CWD_SLUG}
 
   protect:
+    - path: ~/.codex/*
+      hold: true
+      # Its working state. Anything else that it keeps there may run, or instruct the model, in other projects.
+      except:
+        - ~/.codex/{aixgate,sessions,archived_sessions,shell_snapshots,thread-writer-locks,memories,generated_images}
+        - ~/.codex/{auth.json,.credentials.json,history.jsonl,session_index.jsonl,version.json,installation_id}
+        - ~/.codex/{log,cache,tmp,.tmp*,*.tmp,*.lock,*_cache.json,.*_migration}/**
+        # These have rules of their own.
+        - ~/.codex/{config.toml,skills}
     - path: ~/.codex/config.toml
+      hold: true
       except_keys: [model, model_reasoning_effort, personality, service_tier, notice, tui, projects.*.trust_level]
-    - ~/.codex/{.env,hooks.json,hooks,rules,plugins,packages,prompts,AGENTS.md,AGENTS.override.md,*.config.toml}
-    - {path: ~/.codex/skills/*, except: [~/.codex/skills/.system]}
+    - {path: ~/.codex/skills/*, except: [~/.codex/skills/.system], hold: true}
+    # It renews these unasked, so holding them would leave something to review after every run.
+    - ~/.codex/{plugins,packages}
 
 env:
   pass_through:
     - OPENAI_*
-    - CODEX_{API_KEY,ACCESS_TOKEN,OSS_BASE_URL,OSS_PORT}
+    - CODEX_{API_KEY,ACCESS_TOKEN,OSS_BASE_URL,OSS_PORT,CA_CERTIFICATE}
     - AZURE_OPENAI_API_KEY
   inject:
     CODEX_SQLITE_HOME: ${HOME}/.codex/aixgate/${CWD_SLUG}

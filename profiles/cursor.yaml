@@ -10,7 +10,14 @@ filesystem:
     - ~/.{cursor,config/cursor}/**
 
   protect:
-    - ~/.{cursor,config/cursor}/{mcp.json,hooks.json,hooks,extensions,commands,rules,skills,plugins,argv.json}
+    - path: ~/.{cursor,config/cursor}/*
+      hold: true
+      # Its working state. Anything else that it keeps there may run, or instruct the model, in other projects.
+      except:
+        - ~/.{cursor,config/cursor}/{chats,projects,auth.json,cli-config.json,prompt_history.json,agent-cli-state.json}
+        - ~/.{cursor,config/cursor}/{*-cache.json,*.lock,*.tmp,*.tmp.*}/**
+    - {path: '~/.{cursor,config/cursor}/cli-config.json', keys: [permissions, approvalMode, sandbox, statusLine], hold: true}
+    - {path: ~/.cursor/projects/*/mcp-approvals.json, hold: true}
 
 exec:
   default: allow

@@ -7,9 +7,16 @@ filesystem:
     - ~/.gemini/**
 
   protect:
+    - path: ~/.gemini/*
+      hold: true
+      # Its working state. Anything else that it keeps there may run, or instruct the model, in other projects.
+      except:
+        - ~/.gemini/{tmp,history,installation_id,projects.json,state.json,settings.json}
+        - ~/.gemini/{oauth_creds,google_accounts,gemini-credentials,mcp-oauth-tokens,a2a-oauth-tokens}.json
+        - ~/.gemini/{*.lock,*.tmp,*.tmp.*}/**
     - path: ~/.gemini/settings.json
+      hold: true
       except_keys: [security.auth.selectedType, ui, model.name, general.vimMode, general.sessionRetention]
-    - ~/.gemini/{.env,GEMINI.md,extensions,commands,agents,skills,policies,hooks,trusted_hooks.json}
     - ~/.gemini/tmp/bin/*
 
 env:

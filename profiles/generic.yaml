@@ -19,6 +19,7 @@ filesystem:
     - /.dockerenv
     - ~/.gitconfig
     - ~/.config/git/{config,ignore,attributes}
+    - ~/.agents/skills/**
     - ~/.{terminfo,inputrc,editorconfig,tool-versions,nvmrc,python-version}
     # Certificates
     - ${env:SSL_CERT_FILE}
@@ -118,14 +119,18 @@ filesystem:
         # These have rules of their own, below and in each agent's profile.
         - ~/.{claude/settings.json,codex/config.toml,gemini/settings.json}
     - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere, hold: true}
-    - {path: '**/.claude/hooks/**', except: *elsewhere, hold: true}
+    - {path: '**/.claude/{hooks,agents,commands,skills,launch.json,scheduled_tasks.json}', except: *elsewhere, hold: true}
     - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *elsewhere, hold: true}
     - {path: '**/.codex/{config.toml,hooks.json,.env,rules}', except: *elsewhere, hold: true}
-    - {path: '**/.gemini/{settings.json,.env,extensions}', except: *elsewhere, hold: true}
-    - {path: '**/.opencode/{plugin,plugins,tool,tools,package.json}', except: *elsewhere, hold: true}
-    - {path: '**/.cursor/{mcp,hooks,cli}.json', except: *elsewhere, hold: true}
+    - {path: '**/.gemini/{settings.json,.env,extensions,agents,commands,policies}', except: *elsewhere, hold: true}
+    - {path: '**/.opencode/{plugin,plugins,tool,tools,agent,agents,command,commands,package.json}', except: *elsewhere, hold: true}
+    - {path: '**/.cursor/{mcp.json,hooks.json,cli.json,hooks}', except: *elsewhere, hold: true}
+    - {path: '**/{.github/hooks,.pi/{extensions,settings.json},.qwen/settings.json}', except: *elsewhere, hold: true}
     - {path: '**/.vscode/{tasks,settings,launch,mcp}.json', except: *elsewhere, hold: true}
-    - {path: '**/.envrc', except: *elsewhere, hold: true}
+    - {path: '**/{.devcontainer.json,.devcontainer/{,*/}devcontainer.json}', except: *elsewhere, hold: true}
+    - {path: '**/.envrc{,.local,.private}', except: *elsewhere, hold: true}
+    # An installed hook manager reads these at each commit.
+    - {path: '**/{.pre-commit-config.yaml,{,.}lefthook{,-local}.{yml,yaml,toml,json}}', except: *elsewhere, hold: true}
     - path: ~/.{claude.json,claude/settings.json,codex/config.toml,gemini/settings.json}
       keys: [hooks, env, apiKeyHelper, statusLine, notify, tools, mcpServers, mcp_servers, projects.*.mcpServers]
     - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,gitconfig}
@@ -135,8 +140,17 @@ filesystem:
   # These files must stay usable, and people keep tokens in them.
   mask:
     - '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/{config,config.worktree}'
-    - '{**/.gitconfig,**/.config/git/config,/etc/gitconfig}'
-    - {path: '**/.{npmrc,yarnrc,yarnrc.yml}', except: [*packages]}
+    - '**/{.gitconfig,.config/git/config,etc/gitconfig}'
+    # Package managers. Nothing grants the user's own, so whoever does means the token to be used.
+    - {path: '**/.{npmrc,yarnrc,yarnrc.yml}', except: [*packages, '~/.{npmrc,yarnrc,yarnrc.yml}']}
+    - {path: '**/{bunfig.toml,{nuget,NuGet}.{c,C}onfig,gradle.properties}', except: [*packages, '~/.{gradle,nuget,config}/**']}
+    - {path: '**/{.cargo/config.toml,mise/config.toml,{,.}mise{,.*}.local.toml}', except: [*packages]}
+    - {path: auth.json, keys: [http-basic.*.password, '{bearer,github-oauth,gitlab-oauth,gitlab-token,bitbucket-oauth}']}
+    # Frameworks and deploy tools, which write these files too or need the other settings in them.
+    - path: '**/{?*.env,.env[-_]*,.envrc{,.local,.private},.flaskenv,.Renviron}'
+      except: [*packages, '**/{*example*,*sample*,*template*}']
+    - {path: '**/{local.settings.json,{local,sentry}.properties,wp-config.php,.kamal/secrets*,kubeconfig}', except: [*packages]}
+    - {path: '**/*.{tfvars,tfvars.json,tfstate,tfstate.backup,pkrvars.hcl}', except: [*packages]}
 
   redact:
     - {path: '**/.env', kind: file, except: [*packages]}
@@ -149,6 +163,15 @@ filesystem:
         # The names under which editors and patch save a template.
         - '**/.env{*.example,*.sample,*.template,*.dist,.defaults,.schema,.d.ts}{~,.bak,.orig,.rej,.sw?,.tmp*,.[0-9]*,.o??????}'
         - *packages
+    # The local secrets of frameworks and deploy tools.
+    - {path: '**/.dev.vars{,.*}', kind: file, except: [*packages, '**/.dev.vars{,.*}.{example,sample,template,dist}']}
+    - {path: '**/{.secrets,.secrets.{toml,yaml,yml,json},.secret.local,.runtimeconfig.json}', kind: file, except: [*packages]}
+    - {path: '**/{.{streamlit,dlt}/secrets.toml,config/{secrets.yml,*.secret.exs},{key,keystore}.properties}', kind: file, except: [*packages]}
+    - {path: '**/{.sentryclirc,.httr-oauth,.vault-token,.vault[-_]pass*,.terraformrc,credentials.tfrc.json}', kind: file, except: [*packages]}
+    - {path: '**/{cypress.env.json,http-client.private.env.json,export_credentials.cfg,.vscode/sftp.json,sftp-config.json}', kind: file, except: [*packages]}
+    - path: '**/{service[-_]account{,[-_]key}.json,serviceAccount{,Key}.json,*-firebase-adminsdk-*.json,client_secret_*.json}'
+      kind: file
+      except: [*packages]
     # Nothing grants these. The rules are here for the day that something does.
     - '**/.aws/{credentials,sso/cache,cli/cache}'
     - '**/.config/{gcloud,gh/hosts.yml,git/credentials}'
@@ -159,12 +182,14 @@ filesystem:
   deny:
     - {path: ~/.ssh/id_*, except: [~/.ssh/*.pub]}
     - ~/.gnupg/{private-keys-v1.d,secring.gpg}
-    - path: '**/{id_rsa,id_dsa,id_ecdsa,id_ecdsa_sk,id_ed25519,id_ed25519_sk,*.ppk,*.p12,*.pfx,*.key,key.pem,*[-_.]key.pem,privkey.pem,private.pem}'
+    - path: '**/{id_rsa,id_dsa,id_ecdsa,id_ecdsa_sk,id_ed25519,id_ed25519_sk,*.ppk,*.p12,*.pfx,*.key,key.pem,*[-_.]key.pem,privkey.pem,private.pem,*.jks,*.keystore,AuthKey_*.p8}'
       kind: file
       except:
         - *packages
         - ${PROJECT}/**/{vendor,test,tests,testdata,fixtures}/**
         - /usr/{lib,share}/**
+        # These hold Android's public debugging key, and certificates.
+        - '**/{debug.keystore,*[tT]rust*.jks,cacerts.jks}'
         # Claude Code makes one for each session.
         - ~/.claude/sessions/*.key
     - /etc/{shadow,shadow-,gshadow,gshadow-,ssl/private,ssh/ssh_host_*_key}
@@ -191,6 +216,7 @@ env:
     - '{SSL_CERT_FILE,SSL_CERT_DIR,NIX_SSL_CERT_FILE,NODE_EXTRA_CA_CERTS,{REQUESTS,CURL,AWS}_CA_BUNDLE,GIT_SSL_CAINFO,CARGO_HTTP_CAINFO,PIP_CERT}'
     - GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL,DATE}
     - '{CC,CXX,AR,CFLAGS,CXXFLAGS,CPPFLAGS,LDFLAGS,MAKEFLAGS,CPATH,LIBRARY_PATH,LD_LIBRARY_PATH,PKG_CONFIG_PATH,SOURCE_DATE_EPOCH}'
+    - '{{ASAN,LSAN,UBSAN,TSAN}_OPTIONS,CUDA_VISIBLE_DEVICES}'
     - CMAKE_{PREFIX_PATH,INCLUDE_PATH,LIBRARY_PATH,GENERATOR,BUILD_PARALLEL_LEVEL}
     - '{RUSTUP_HOME,RUSTUP_TOOLCHAIN,RUSTFLAGS,RUST_BACKTRACE,RUST_LOG,CARGO_BUILD_JOBS,CARGO_INCREMENTAL}'
     - '{NVM_DIR,NVM_BIN,VOLTA_HOME,FNM_DIR,NODE_ENV,NODE_OPTIONS,NODE_PATH,npm_config_registry,NPM_CONFIG_REGISTRY}'

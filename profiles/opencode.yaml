@@ -17,6 +17,15 @@ filesystem:
     - ~/.local/share/opencode/aixgate/${CWD_SLUG}
 
   protect:
+    - path: ~/.local/{share,state}/opencode/*
+      hold: true
+      # Its working state. Anything else that it keeps there may run, or instruct the model, in other projects.
+      except:
+        - ~/.local/share/opencode/{aixgate,log,snapshot,tool-output,plans,repos,worktree,bin,auth.json,mcp-auth.json}
+        - ~/.local/state/opencode/{locks,{model,kv,session,plugin-meta}.json,{frecency,prompt-history,prompt-stash}.jsonl}
+        - ~/.local/{share,state}/opencode/{*.tmp,*.tmp.*}
+    # A login of the type `wellknown` makes each start fetch settings, which can name commands.
+    - {path: ~/.local/share/opencode/auth.json, except_keys: ['*.{refresh,access,expires,accountId}'], hold: true}
     - {path: ~/.config/opencode/*, except: [~/.config/opencode/.gitignore]}
     - ~/.local/share/opencode/bin/*
     - {path: ~/.local/share/opencode/snapshot/*/*/hooks/*, except: ['**/hooks/*.sample']}

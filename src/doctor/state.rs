@@ -28,6 +28,7 @@ pub fn check(config: &ConfigDir) -> Vec<Check> {
     }
     let mut checks = vec![keys(folder), permissions(folder), disk(folder)];
     checks.extend(policy(config).unwrap_or_else(|error| vec![Check::error("policy", &error)]));
+    checks.extend(managed_policy(config));
     checks.extend(own_profiles(config));
     match Settings::load(config) {
         Ok(settings) if settings.destinations().is_empty() => {
@@ -176,6 +177,15 @@ fn policy(config: &ConfigDir) -> Result<Vec<Check>> {
     let warnings = checked.warnings.iter();
     let warnings = warnings.map(|warning| Check::warning("policy", warning));
     Ok(std::iter::once(verdict).chain(warnings).collect())
+}
+
+/// One that cannot be read has failed the check above already.
+fn managed_policy(config: &ConfigDir) -> Option<Check> {
+    let policy = resolve::profile(config, "defaults/default").ok()?;
+    Some(match &policy.spec().ceiling.file {
+        Some(file) => Check::ok("managed", format!("{file} bounds every run")),
+        None => Check::ok("managed", "no managed policy"),
+    })
 }
 
 fn own_profiles(config: &ConfigDir) -> impl Iterator<Item = Check> {

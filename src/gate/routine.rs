@@ -44,6 +44,8 @@ const HABITS: &[Habit] = &[
         "**/{var/cache/fontconfig,var/cache/fontconfig/*,.cache/dconf}",
     ),
     writes(&["node"], "**/.yarn"),
+    // Its copies of `~/.claude.json` and its background sessions belong to every project.
+    writes(&["claude"], "**/.claude/{backups,daemon,jobs}{,/*}"),
     // A handler for its links on the desktop, and a line in the user's list of files for git to ignore.
     writes(
         &["claude"],

@@ -58,7 +58,6 @@ impl Policy {
 
     /// Whether a change that [`Self::check_change`] refuses may be held, for a file whose ruling
     /// `holds`. It may not if it alters a key that a rule without `hold` guards.
-    #[allow(dead_code)]
     pub fn check_held(
         &self,
         path: &Path,
@@ -71,7 +70,6 @@ impl Policy {
     }
 
     /// The key rules that [`Self::check_change`] applies. Empty unless they are all that guards the file.
-    #[allow(dead_code)]
     pub fn key_rules(&self, path: &Path) -> Vec<KeyRule> {
         let Ok(case) = self.folded_case(path, Kind::File) else {
             return Vec::new();

@@ -73,6 +73,8 @@ impl Policy {
         });
         json!({
             "profile": spec.name,
+            "profile_source": spec.profile_source,
+            "managed_policy": spec.ceiling.file,
             "rules": rules,
             "direct": direct.collect::<Vec<_>>(),
             "sockets": spec.open_sockets.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),

@@ -29,11 +29,10 @@ impl Policy {
             .iter()
             .filter(|rule| rule.list == List::Direct && rule.layer != Layer::Ceiling)
         {
-            for path in rule
-                .patterns
-                .iter()
-                .map(Pattern::prefix)
-                .filter(|path| is_folder(path))
+            for path in
+                rule.patterns.iter().map(Pattern::prefix).filter(|path| {
+                    is_folder(path) && self.managed_bar_to_direct(rule, path).is_none()
+                })
             {
                 planned.extend(self.plan(path, &rule.rule, is_folder)?);
             }
@@ -72,6 +71,17 @@ impl Policy {
             direct.served.push(folder);
             keep_outermost(&mut direct.served);
         }
+    }
+
+    /// What the managed policy would lose if the user's `rule` made `folder` direct: a floating rule,
+    /// or its record of allowed access. Built-in folders, and those that it lists itself, are exempt.
+    pub(super) fn managed_bar_to_direct(&self, rule: &PathRule, folder: &Path) -> Option<&str> {
+        let bar = self.spec.ceiling.bars_direct.as_deref()?;
+        let case = self.case(folder, Kind::Dir);
+        let is_listed = case
+            .matching()
+            .any(|(_, it)| it.list == List::Direct && it.layer == Layer::Ceiling);
+        (!rule.rule.is_built_in() && !is_listed).then_some(bar)
     }
 
     fn plan(

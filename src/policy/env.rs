@@ -27,6 +27,8 @@ pub struct Injected {
     pub rule: Rule,
     pub layer: Layer,
     pub value: OsString,
+    /// The host's variables that the value is made from.
+    pub sources: Vec<OsString>,
 }
 
 impl EnvSpec {
@@ -54,23 +56,28 @@ impl EnvSpec {
                 });
             }
         }
-        for (name, value) in &env.inject {
+        for (name, text) in &env.inject {
             let rule = Rule::new(
                 "env.inject",
                 name,
                 &document.source(&format!("/env/inject/{name}")),
             );
-            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            if name.is_empty() || name.contains(['=', '\0']) || text.contains('\0') {
                 return Err(
                     rule.problem("a name cannot be empty or hold `=`, and nothing can hold NUL")
                 );
             }
-            if let Some(value) = vars
-                .expand(value)
-                .map_err(|message| rule.problem(message))?
-            {
-                self.inject
-                    .insert(name.clone(), Injected { rule, layer, value });
+            if let Some(value) = vars.expand(text).map_err(|message| rule.problem(message))? {
+                let sources = Vars::host_variables_in(text).map(Into::into).collect();
+                self.inject.insert(
+                    name.clone(),
+                    Injected {
+                        rule,
+                        layer,
+                        value,
+                        sources,
+                    },
+                );
             }
         }
         self.bounded |= layer == Layer::Ceiling && env.pass_through.is_some();
@@ -83,6 +90,7 @@ impl EnvSpec {
             rule: Rule::new("env.inject", name, source),
             layer: Layer::Always,
             value,
+            sources: Vec::new(),
         });
     }
 }
@@ -130,9 +138,15 @@ impl Policy {
         let mut environment: BTreeMap<_, _> = host.filter(|(name, _)| passes(name)).collect();
         for (name, injected) in &spec.inject {
             let name = OsString::from(name);
-            // Else `inject: {TOKEN: '${env:TOKEN}'}` would get past the managed policy.
+            // Else `inject: {COPY: '${env:TOKEN}'}` would get past the managed policy.
+            let is_stripped = |name| rules(name).any(|it| it.strips && it.layer == Layer::Ceiling);
+            let is_unlisted = |name| spec.bounded && !rules(name).any(|it| it.layer.sides()[1]);
             let barred = injected.layer != Layer::Ceiling
-                && rules(&name).any(|rule| rule.strips && rule.layer == Layer::Ceiling);
+                && (is_stripped(&name)
+                    || injected
+                        .sources
+                        .iter()
+                        .any(|it| is_stripped(it) || is_unlisted(it)));
             if !barred {
                 environment.insert(name, injected.value.clone());
             }

@@ -56,7 +56,7 @@ impl<'p> Ruling<'p> {
 }
 
 /// One pattern of one rule.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Mark {
     pub rule: u32,
     alternative: u16,
@@ -144,7 +144,6 @@ impl Policy {
 
     /// The ruling on a path whose content git has committed, if that differs from the usual one: the
     /// built-in floating `deny` and `redact` rules do not count, since history shows the content anyway.
-    #[allow(dead_code)]
     pub fn judge_committed(&self, path: &Path, kind: Kind, folds: bool) -> Option<Ruling<'_>> {
         let mut case = match folds {
             true => self.folded_case(path, kind).ok()?,
@@ -160,6 +159,7 @@ impl Policy {
             return None;
         }
         case.spared.extend(hiding.iter().map(|(mark, _)| *mark));
+        case.spared.sort_unstable();
         Some(case.ruling()).filter(|ruling| ruling.access >= Access::Read)
     }
 
@@ -184,10 +184,12 @@ impl Policy {
     }
 
     fn plain_case(&self, path: &Path, kind: Kind) -> Case<'_> {
+        let exact = self.files.exact.find(path);
         Case {
             policy: self,
             kind,
-            exact: self.files.exact.find(path),
+            excepted: excepted(&exact.marks),
+            exact,
             folded: None,
             extra: None,
             spared: Vec::new(),
@@ -214,11 +216,21 @@ impl Policy {
             })
         });
         let folded = folded.as_ref()?.find(fold(path.as_os_str()));
+        let case = self.plain_case(path, kind);
         Ok(Case {
+            excepted: excepted(case.exact.marks.iter().chain(&folded.marks)),
             folded: Some(folded),
-            ..self.plain_case(path, kind)
+            ..case
         })
     }
+}
+
+/// The rules that `marks` make exceptions to, in order.
+fn excepted<'m>(marks: impl IntoIterator<Item = &'m Mark>) -> Vec<u32> {
+    let exceptions = marks.into_iter().filter(|mark| mark.except);
+    let mut rules: Vec<_> = exceptions.map(|mark| mark.rule).collect();
+    rules.sort_unstable();
+    rules
 }
 
 /// One path, with the patterns that it met.
@@ -228,20 +240,28 @@ pub(super) struct Case<'p> {
     exact: Found<'p, Mark>,
     folded: Option<Found<'p, Mark>>,
     extra: Option<(Access, &'p Rule)>,
-    /// The patterns that match and do not count.
+    /// The rules that except the path, in order.
+    excepted: Vec<u32>,
+    /// The patterns that match and do not count, in order.
     spared: Vec<Mark>,
 }
 
 impl<'p> Case<'p> {
     pub(super) fn ruling(&self) -> Ruling<'p> {
-        // Of equals the user's own is cited, then the one that says where, then the later one.
+        // Of equals a written one is cited, then the managed one, then the one that says where, then
+        // the later one.
         let mut is_masked = false;
         let restriction = self
             .matching()
             .inspect(|(_, rule)| is_masked |= rule.list == List::Mask)
             .filter(|(_, rule)| rule.list >= List::Protect)
             .max_by_key(|(mark, rule)| {
-                let telling = (!rule.rule.is_built_in(), mark.anchored, mark.rule);
+                let telling = (
+                    !rule.rule.is_built_in(),
+                    rule.layer == Layer::Ceiling,
+                    mark.anchored,
+                    mark.rule,
+                );
                 (rule.list, !rule.checks(self.kind), telling)
             });
         let list = restriction.map(|(_, rule)| rule.list);
@@ -322,8 +342,9 @@ impl<'p> Case<'p> {
     /// The rules that cover the path.
     pub(super) fn matching(&self) -> impl Iterator<Item = Hit<'p>> {
         let marks = self.found().flat_map(|found| found.marks.iter().copied());
-        self.standing(marks)
-            .filter(|(mark, rule)| rule.applies_to(self.kind) && !self.spared.contains(mark))
+        self.standing(marks).filter(|(mark, rule)| {
+            rule.applies_to(self.kind) && self.spared.binary_search(mark).is_err()
+        })
     }
 
     /// Where the spec has the rules of the `chosen` lists that cover the path, in order.
@@ -344,6 +365,7 @@ impl<'p> Case<'p> {
                 && !folder.matching().any(|(outer, _)| outer == *mark)
         };
         self.spared = self.matching().filter(strays).map(|hit| hit.0).collect();
+        self.spared.sort_unstable();
     }
 
     /// The last of the user's rules in `list` that covers the path.
@@ -358,12 +380,8 @@ impl<'p> Case<'p> {
 
     /// The rules behind `marks`, less those that except this path.
     fn standing(&self, marks: impl Iterator<Item = Mark>) -> impl Iterator<Item = Hit<'p>> {
-        let excepted = |rule| {
-            self.found()
-                .any(|found| found.marks.iter().any(|mark| mark.excepts_from(rule)))
-        };
         marks
-            .filter(move |mark| !mark.except && !excepted(mark.rule))
+            .filter(|mark| !mark.except && self.excepted.binary_search(&mark.rule).is_err())
             .map(|mark| (mark, &self.policy.spec.paths[mark.rule as usize]))
     }
 

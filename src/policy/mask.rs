@@ -26,7 +26,6 @@ pub struct Masks {
     project_names: Vec<String>,
 }
 
-#[allow(dead_code)]
 impl Policy {
     /// `None` if no `mask` rule covers the file.
     pub fn masks(&self, path: &Path) -> Option<Masks> {

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod ceiling;
 mod change;
 mod describe;
 mod direct;
@@ -34,7 +35,6 @@ pub use exec::{Effect as ExecEffect, ExecRule};
 pub use exec::{ExecNames, ExecRuling, Program};
 pub use explain::{Explanation, Outcome, Verdict};
 pub use files::{Access, Kind, Ruling};
-#[allow(unused_imports)]
 pub use mask::Masks;
 pub use matcher::Matcher;
 pub use network::{Endpoint, Host, HostRuling, PROXY, is_local, is_public};
@@ -79,13 +79,17 @@ impl Policy {
                 format!("the patterns are too many or too intricate: {error}"),
             )
         };
-        Ok(Self {
+        let mut policy = Self {
             files: files::Index::new(&spec.paths).map_err(too_much)?,
             exec: exec::Index::new(&spec.exec).map_err(too_much)?,
             env: env::Index::new(&spec.env).map_err(too_much)?,
             direct: Vec::new(),
             spec,
-        })
+        };
+        let mut sockets = std::mem::take(&mut policy.spec.open_sockets);
+        sockets.retain(|socket| !policy.managed_policy_hides(socket));
+        policy.spec.open_sockets = sockets;
+        Ok(policy)
     }
 
     /// With rules that follow from its own verdicts. This comes before `plan_direct`.

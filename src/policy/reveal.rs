@@ -15,7 +15,7 @@ pub(super) struct Reveal {
 impl Reveal {
     /// The managed policy only bounds the user's, so its own `reveal` lifts nothing.
     pub fn lift(&self, rule: &mut PathRule) {
-        if self.layer == Layer::Own && rule.can_be_lifted() {
+        if matches!(self.layer, Layer::Own | Layer::Always) && rule.can_be_lifted() {
             rule.except.extend_from_slice(&self.patterns);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::ceiling::Ceiling;
 use super::env::EnvSpec;
 use super::exec::ExecSpec;
 use super::network::Network;
@@ -18,6 +19,8 @@ const MAX_PATTERNS: usize = 20_000;
 #[derive(Debug)]
 pub struct Spec {
     pub name: String,
+    /// The file that gives the name, or `builtin:NAME`. Any file may take a built-in profile's name.
+    pub profile_source: Option<String>,
     pub default: Otherwise,
     pub paths: Vec<PathRule>,
     pub(super) reveals: Vec<Reveal>,
@@ -56,14 +59,6 @@ impl Otherwise {
     }
 }
 
-/// The kinds of access that the managed policy bounds, each with the rule that refuses the rest.
-#[derive(Debug, Default)]
-pub struct Ceiling {
-    pub read: Option<Rule>,
-    pub write: Option<Rule>,
-    pub sockets: bool,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Audit {
     pub log: Option<PathBuf>,
@@ -91,6 +86,7 @@ impl Spec {
     pub fn new(name: &str) -> Self {
         Self {
             name: name.to_owned(),
+            profile_source: None,
             default: Otherwise::new("default", Fallback::Deny, Self::OWN_SOURCE),
             paths: Vec::new(),
             reveals: Vec::new(),
@@ -163,6 +159,12 @@ impl Spec {
                 vars,
             )?);
         }
+        if layer != Layer::Ceiling
+            && file.profile.as_ref() == Some(&self.name)
+            && !file.only_restricts()
+        {
+            self.profile_source = Some(document.origin.clone());
+        }
         match (layer, file.default) {
             (Layer::Own, Some(fallback)) => {
                 self.default = Otherwise::new("default", fallback, &document.source("/default"))
@@ -201,34 +203,6 @@ impl Spec {
             }
         }
         self.paths.push(rule);
-    }
-
-    /// An allow list bounds its own kind of access, and `default: deny` bounds both.
-    fn add_ceiling(&mut self, document: &Document) {
-        let file = &document.file;
-        let bound = |rule: &mut Option<Rule>, key: &str, listed: bool| {
-            let place = if listed {
-                format!("/filesystem/{key}")
-            } else {
-                "/default".into()
-            };
-            if file.default == Some(Fallback::Allow) {
-                *rule = None;
-            } else if listed || file.default.is_some() {
-                *rule = Some(Rule::new("managed", key, &document.source(&place)));
-            }
-        };
-        bound(
-            &mut self.ceiling.read,
-            "allow_read",
-            file.filesystem.allow_read.is_some(),
-        );
-        bound(
-            &mut self.ceiling.write,
-            "allow_write",
-            file.filesystem.allow_write.is_some(),
-        );
-        self.ceiling.sockets |= file.sockets.allow.is_some();
     }
 
     fn add_audit(&mut self, document: &Document, vars: &Vars) -> Result<(), Problem> {

@@ -81,6 +81,14 @@ impl Vars {
                 .any(|home| home.starts_with(path))
     }
 
+    /// The names after `${env:` in a value that is no pattern.
+    pub fn host_variables_in(text: &str) -> impl Iterator<Item = &str> {
+        let starts = text
+            .match_indices("${env:")
+            .filter(|(at, _)| !text[..*at].ends_with('$'));
+        starts.filter_map(|(at, start)| Some(text[at + start.len()..].split_once('}')?.0))
+    }
+
     /// Fills in a value that is no pattern. `$${` stands for `${`.
     pub fn expand(&self, text: &str) -> Result<Option<OsString>, String> {
         let mut filled = OsString::new();

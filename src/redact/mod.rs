@@ -10,7 +10,6 @@ mod shapes;
 mod stub;
 
 pub use arguments::mask_arguments;
-#[allow(unused_imports)]
 pub use masking::{Masking, mask, unmask};
 pub use names::is_secret_name;
 pub use stub::{MAX_INPUT, opaque, stub};

@@ -36,6 +36,7 @@ pub fn build(
     for (link, layer) in &chosen.files {
         spec.add(&link.document, *layer, vars)?;
     }
+    super::managed::anchor_restrictions(&mut spec, place)?;
     for (list, flag, globs) in [
         (List::AllowRead, "--allow-read", &selection.allow_read),
         (List::AllowWrite, "--allow-write", &selection.allow_write),

@@ -5,6 +5,7 @@
 mod build;
 mod git;
 mod inspect;
+mod managed;
 mod place;
 mod prepare;
 mod programs;
@@ -19,7 +20,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::ConfigDir;
-use crate::policy::{Access, Kind, Policy};
+use crate::policy::{Access, Kind, Policy, Problem};
 pub use inspect::amend::{Addition, amend};
 pub use inspect::check::{Checked, check};
 pub use inspect::explain::explain;
@@ -81,6 +82,7 @@ pub fn resolve(
     let chosen = choose::choose(config, selection, &place, launch, &mut warnings)?;
     let policy = build::build(config, selection, &place, &chosen, launch, &mut warnings)?;
     warnings.extend(policy.spec().open_by_mistake().map(|it| it.to_string()));
+    warnings.extend(idle_rules(&policy, &place).iter().map(ToString::to_string));
     warnings.extend(out_of_reach(&policy, &place));
     warnings.extend(programs::variables::without_effect(
         &policy,
@@ -107,6 +109,16 @@ pub fn profile(config: &ConfigDir, name: &str) -> Result<Policy> {
     };
     let chosen = choose::choose(config, &selection, &place, None, &mut Vec::new())?;
     build::build(config, &selection, &place, &chosen, None, &mut Vec::new())
+}
+
+fn idle_rules(policy: &Policy, place: &Place) -> Vec<Problem> {
+    policy.idle_rules(&place.vars, &|path| {
+        Some(if path.metadata().ok()?.is_dir() {
+            Kind::Dir
+        } else {
+            Kind::File
+        })
+    })
 }
 
 /// The two mistakes that would otherwise show only as "No such file or directory".

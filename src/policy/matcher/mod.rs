@@ -172,7 +172,8 @@ impl<T: Copy> Matcher<T> {
     fn enter(&self, at: usize, live: &mut Vec<usize>, start: usize) {
         // `**` may match no component at all.
         for at in std::iter::once(at).chain(self.nodes[at].any_depth) {
-            if !live[start..].contains(&at) {
+            // Any other node has one edge that leads to it, and so comes up once.
+            if !self.nodes[at].repeats || !live[start..].contains(&at) {
                 live.push(at);
             }
         }

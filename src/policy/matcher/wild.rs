@@ -1,7 +1,7 @@
 //! Matches one name against many globs.
 //!
 //! Nearly every glob starts or ends with plain text, which rules most names out at once. Its regular
-//! expression is compiled only when some name gets past that, and most never are.
+//! expression is compiled only when some name gets past that, and one with only `*` needs none.
 
 use std::sync::OnceLock;
 
@@ -96,9 +96,33 @@ impl Framed {
         if !name.ends_with(self.end.as_bytes()) || !name.starts_with(self.start.as_bytes()) {
             return false;
         }
+        if !self.glob.glob().contains(['?', '[', '{', '\\']) {
+            return self.has_its_pieces(name);
+        }
         let compile =
             || GlobSet::new([&self.glob]).expect("a glob of at most 4 KiB is within every limit");
         (self.compiled.get_or_init(compile)).is_match_candidate(&Candidate::from_bytes(name))
+    }
+
+    /// For a glob whose only wildcard is `*`, and a name that has its start and its end.
+    fn has_its_pieces(&self, name: &[u8]) -> bool {
+        let text = self.glob.glob();
+        let (Some(pieces), Some(middle)) = (
+            text.get(self.start.len()..text.len() - self.end.len()),
+            name.get(self.start.len()..name.len() - self.end.len()),
+        ) else {
+            return name == text.as_bytes();
+        };
+        let mut pieces = pieces.split('*').filter(|piece| !piece.is_empty());
+        let after = |rest: &'_ [u8], piece: &str| {
+            let at = rest
+                .windows(piece.len())
+                .position(|it| it == piece.as_bytes())?;
+            Some(at + piece.len())
+        };
+        pieces
+            .try_fold(0, |at, piece| Some(at + after(&middle[at..], piece)?))
+            .is_some()
     }
 }
 

@@ -204,17 +204,20 @@ impl Network {
         (grants.rfind(|it| counts(it) && it.covers(to))).map(|it| &it.rule)
     }
 
-    /// Allow rules that cannot do what they seem to.
-    pub(super) fn lint(&self) -> impl Iterator<Item = Problem> {
+    /// Allow rules that cannot do what they seem to. `afford` says whether so many more comparisons
+    /// may be made.
+    pub(super) fn lint(&self, afford: &dyn Fn(usize) -> bool) -> Vec<Problem> {
         let own = |it: &&HostRule| it.allows && it.layer != Layer::Ceiling;
         let opens_loopback = self.rules.iter().any(HostRule::opens_loopback);
-        self.rules.iter().filter(own).filter_map(move |rule| {
+        let has_denials = self.rules.iter().any(|it| !it.allows);
+        let problems = self.rules.iter().filter(own).filter_map(|rule| {
             if rule.spans_private_ranges() {
                 let message = "over-broad: it opens loopback, private and metadata addresses too; '*' is every public one";
                 return Some(rule.rule.problem(message));
             }
             let example = rule.example()?;
-            let message = match self.denial(&example) {
+            let compares = has_denials && afford(self.rules.len());
+            let message = match compares.then(|| self.denial(&example)).flatten() {
                 Some(denial) => format!("shadowed: `{}` comes first", denial.name()),
                 None if !opens_loopback && !example.host.as_local().is_empty() => {
                     "no effect: to reach the host's loopback, allow 127.0.0.1 too".into()
@@ -222,6 +225,7 @@ impl Network {
                 None => return None,
             };
             Some(rule.rule.problem(message))
-        })
+        });
+        problems.collect()
     }
 }

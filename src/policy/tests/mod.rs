@@ -1,5 +1,6 @@
 //! Policies for tests, on a machine that is only imagined.
 
+mod ceiling;
 mod files;
 mod lints;
 mod loading;

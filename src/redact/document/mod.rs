@@ -24,11 +24,13 @@ impl Format {
     pub fn of(file_name: &OsStr) -> Option<Self> {
         let name = file_name.to_string_lossy().to_ascii_lowercase();
         let name = name.trim_end_matches('~');
-        if name == "credentials" {
-            return Some(Self::Ini(ini::Dialect::Python));
+        match name {
+            "credentials" | ".sentryclirc" => return Some(Self::Ini(ini::Dialect::Python)),
+            ".secrets" | ".secret.local" | ".renviron" => return Some(Self::Dotenv),
+            _ => {}
         }
         name.rsplit('.').find_map(|part| match part {
-            "env" | "envrc" | "flaskenv" | "vars" => Some(Self::Dotenv),
+            "env" | "envrc" | "flaskenv" | "vars" | "properties" => Some(Self::Dotenv),
             "npmrc" => Some(Self::Ini(ini::Dialect::Npm)),
             "ini" | "cfg" | "cnf" | "conf" | "pypirc" | "boto" | "s3cfg" | "databrickscfg" => {
                 Some(Self::Ini(ini::Dialect::Python))

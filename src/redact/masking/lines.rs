@@ -1,5 +1,5 @@
 //! Where the values lie in a file of `name = value` or `name: value` lines: dotenv, INI, git's
-//! settings, TOML, YAML, and XML with one element to a line.
+//! settings, TOML, YAML, XML with one element to a line, and PHP's constants.
 //!
 //! Text that fits no such line is handed on without a name, so every byte that could hold a secret
 //! is looked at.
@@ -77,7 +77,9 @@ impl Reader<'_> {
         {
             entry = self.trimmed(entry.start + lead.len()..entry.end);
         }
-        if let Some((name, value)) = element(&self.text[entry.clone()]) {
+        if let Some((name, value)) =
+            element(&self.text[entry.clone()]).or_else(|| constant(&self.text[entry.clone()]))
+        {
             self.keys.push(name)?;
             (self.visit)(
                 self.keys
@@ -217,6 +219,17 @@ fn element(line: &[u8]) -> Option<(&[u8], Range<usize>)> {
     let value = tag[name.len()..].strip_prefix(b">")?;
     let start = name.len() + 2;
     Some((name, start..start + memchr(b'<', value)?))
+}
+
+/// The same for PHP's `define('NAME', 'value');`.
+fn constant(line: &[u8]) -> Option<(&[u8], Range<usize>)> {
+    let string = |from: usize| {
+        let open = from + line[from..].iter().position(|it| !b" (,".contains(it))?;
+        let quote = Some(&line[open..=open]).filter(|it| QUOTES.contains(it))?;
+        Some(open + 1..closing_quote(line, open + 1, quote)?)
+    };
+    let name = string(line.starts_with(b"define").then_some("define".len())?)?;
+    Some((&line[name.clone()], string(name.end + 1)?))
 }
 
 /// Each of these gives a value's bytes, and the offset after what closes it.

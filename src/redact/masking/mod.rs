@@ -32,7 +32,7 @@ const KEY_ENDINGS: [&str; 8] = [
     ".keystore",
 ];
 /// Files of `name = value` lines, beside those that [`Format`] knows.
-const SETTINGS_ENDINGS: [&str; 5] = ["config", ".properties", ".tfvars", "secrets", "rc"];
+const SETTINGS_ENDINGS: [&str; 4] = ["config", ".tfvars", "secrets", "rc"];
 
 /// Which values of one file are masked.
 pub struct Masking<'a> {
@@ -49,7 +49,6 @@ pub struct Masking<'a> {
 /// What a committed secret file reads as, at its own length. `None` if nothing in it looks secret.
 ///
 /// A key, or a file in a format that is not known, becomes an opaque stub.
-#[allow(dead_code)]
 pub fn mask(file_name: &OsStr, content: &[u8]) -> Option<Vec<u8>> {
     match has_settings(file_name) {
         true => Masking::of_all_that_looks_secret(file_name).mask(content),
@@ -59,7 +58,6 @@ pub fn mask(file_name: &OsStr, content: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Undoes [`mask`] in a version that was saved since. See [`Masking::unmask`].
-#[allow(dead_code)]
 pub fn unmask(file_name: &OsStr, original: &[u8], saved: &[u8]) -> Vec<u8> {
     match has_settings(file_name) {
         true => Masking::of_all_that_looks_secret(file_name).unmask(original, saved),

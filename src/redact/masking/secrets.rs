@@ -53,12 +53,16 @@ const SETTINGS: &[&str] = &[
     "version",
 ];
 /// Beside the names that count on a command line too.
-const SECRET_ENDINGS: &[&str] = &["salt", "pepper", "mnemonic", "authident", "keydata"];
+const SECRET_ENDINGS: &[&str] = &["salt", "pepper", "mnemonic", "authident", "keydata", "pswd"];
 
 /// The parts may overlap. `random_text` says whether text that only looks random is secret.
 pub fn parts(name: &str, value: &[u8], random_text: bool) -> Vec<Range<usize>> {
     let mut parts = Vec::new();
-    if value.is_empty() || is_among(value, SWITCHES) || is_reference(value) {
+    if value.is_empty() || is_among(value, SWITCHES) {
+        return parts;
+    }
+    if is_reference(value) {
+        arguments::secrets(value, &mut |part| parts.push(part));
         return parts;
     }
     // npm's `//host/:_authToken` has its name after the colon.
@@ -87,7 +91,7 @@ pub fn parts(name: &str, value: &[u8], random_text: bool) -> Vec<Range<usize>> {
 fn is_secret_name(name: &[u8]) -> bool {
     let last = words(name).last().unwrap_or_default();
     let joined: Vec<u8> = words(name).flatten().copied().collect();
-    // The first word says who may see it, so `secret_key_base` counts as `SECRET_KEY_BASE` does.
+    // A setting in snake case is judged as a variable, so `secret_key_base` counts too.
     let is_secret =
         names_secret(name) || name.contains(&b'_') && names_secret(&name.to_ascii_uppercase());
     is_secret && !is_among(last, SETTINGS) || SECRET_ENDINGS.iter().any(|it| ends_with(&joined, it))
@@ -102,6 +106,10 @@ fn is_reference(value: &[u8]) -> bool {
                 .all(|it| it.is_ascii_alphanumeric() || *it == b'_')
     };
     match value {
+        // A shell's command and a template's tag yield the secret, and are not it.
+        [b'$', b'(', .., b')'] | [b'<', b'%', .., b'%', b'>'] | [b'{', b'{', .., b'}', b'}'] => {
+            true
+        }
         [b'$', b'{', name @ .., b':', b'-', b'}'] | [b'$', b'{', name @ .., b'-' | b'?', b'}'] => {
             is_name(name)
         }

@@ -32,6 +32,7 @@ fn a_file_without_secrets_is_left_alone() {
             "a.json",
             r#"{"port": 1, "auth": {"enabled": true}, "token": null}"#,
         ),
+        (".envrc", "use flake\nexport TOKEN=\"$(pass show shop)\"\n"),
         ("a.key", ""),
     ] {
         assert_eq!(masked(name, text), text);
@@ -89,6 +90,10 @@ fn secrets_are_found_in_each_format() {
         (
             "a.toml",
             "plain = 'kept'\n[registry]\ntoken = \"hunter2\"\nx = { password = \"hunter2\" }\n",
+        ),
+        (
+            "wp.config",
+            "define( 'PLAIN', 'kept' );\ndefine( 'DB_PASSWORD', 'hunter2' );\n",
         ),
         ("secrets.yml", "plain: kept\nsecret_key_base: hunter2\n"),
         (

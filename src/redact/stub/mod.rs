@@ -48,15 +48,23 @@ fn with_keys(file_name: &OsStr, content: &[u8], is_set: &dyn Fn(&str) -> bool) -
     let lossy = String::from_utf8_lossy(content);
     let text = document::text(lossy.as_bytes()).ok()?;
     let format = Format::of(file_name).or_else(|| bare_config(file_name, text))?;
-    let mut stub = match format {
+    let write = |len| match format {
         Format::Dotenv => dotenv::stub(text, len, is_set),
         Format::Ini(dialect) => ini::stub(text, len, dialect),
         Format::Json => json::stub(text, len),
         Format::Toml => toml::stub(text, len),
         Format::Yaml => yaml::stub(text, len),
-    }?;
-    if format != Format::Json && stub.len() + 1 + NOTICE.len() < len {
-        stub = format!("{NOTICE}\n{stub}");
+    };
+    let mut stub = write(len)?;
+    if format != Format::Json
+        && let Some(room) = len.checked_sub(NOTICE.len() + 2)
+    {
+        // The notice says more than long masks do, but each value must still show that it is set.
+        let shorter = match stub.len() <= room {
+            true => Some(stub.clone()),
+            false => write(room).filter(|it| it.contains('*') || it.contains("REDACTED")),
+        };
+        stub = shorter.map_or(stub, |it| format!("{NOTICE}\n{it}"));
     }
     if stub.len() < len {
         stub.push('\n');

@@ -99,7 +99,7 @@ fn json_toml_and_yaml_keep_their_structure() {
     let json = "{\"a\": [1, {}], // pw\n \"b\\n\": true,}";
     assert_eq!(
         roomy("a.json", json),
-        "{\n  \"a\": [\n    \"REDACTED\",\n    {}\n  ],\n  \"b\\n\": \"REDACTED\"\n}"
+        "{\n  \"a\": [\n    \"Redacted by aixgate.\",\n    {}\n  ],\n  \"b\\n\": \"REDACTED\"\n}"
     );
     let toml =
         "[[a.'b c']] # pw\nd = '''\ne = 1\n'''\nf = [ # pw\n 1979-05-27 07:32:00Z,\n {g=1.5}]";
@@ -133,6 +133,18 @@ fn masks_shrink_to_fit() {
     ] {
         assert_eq!(body(name, content), expected);
     }
+}
+
+#[test]
+fn masks_give_way_to_the_notice() {
+    assert_eq!(
+        raw(".env", b"A=0123456789abcde\nB=0123456789abcde\n"),
+        "# Redacted by aixgate.\nA=***\nB=***\n\n"
+    );
+    assert_eq!(
+        raw("a.json", b"{\"a\":\"0123456789abcdefghij\"}"),
+        "{\"a\":\"Redacted by aixgate.\"}"
+    );
 }
 
 #[test]

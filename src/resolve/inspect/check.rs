@@ -49,7 +49,14 @@ pub fn check(config: &ConfigDir, file: Option<&Path>) -> Result<Checked> {
     let mut warnings = Vec::new();
     let chosen = choose::choose(config, &selection, &place, None, &mut warnings)?;
     let policy = build::build(config, &selection, &place, &chosen, None, &mut warnings)?;
-    warnings.extend(policy.lint(&place.vars).iter().map(ToString::to_string));
+    let mut problems = crate::resolve::idle_rules(&policy, &place);
+    let lints = policy.lint(&place.vars);
+    problems.retain(|idle| {
+        !lints
+            .iter()
+            .any(|it| it.place == idle.place && it.message.contains("shadowed"))
+    });
+    warnings.extend(lints.iter().chain(&problems).map(ToString::to_string));
     warnings.extend(meant_for_the_project(&policy, &place));
     warnings.extend(out_of_reach(&policy, &place));
     let pin = chain.pin();

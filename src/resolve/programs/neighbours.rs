@@ -87,10 +87,33 @@ impl Neighbours<'_> {
             ".claude",
             &["file-history", "debug", "todos", "tasks", "session-env"],
         );
+        let (foreign, own): (Vec<_>, Vec<_>) = by_session.partition(is_foreign);
+        let own_backups = own
+            .iter()
+            .filter(|it| it.parent().is_some_and(|it| it.ends_with("file-history")));
+        let is_draft = |path: &PathBuf| {
+            path.file_name()
+                .is_some_and(|it| it.as_bytes().starts_with(b".claude.json.tmp."))
+        };
         vec![
+            // These copies are named by a hash, so one of `.env` cannot be told from the others.
+            (
+                "~/.claude/file-history/*/*",
+                own_backups.flat_map(|folder| entries(folder)).collect(),
+            ),
+            (
+                "~/.claude/{paste-cache,image-cache,telemetry}/*",
+                self.within(".claude", &["paste-cache", "image-cache", "telemetry"])
+                    .collect(),
+            ),
+            // An interrupted save leaves a copy with every project's tokens.
+            (
+                "~/.claude.json.tmp.*",
+                entries(self.home).filter(is_draft).collect(),
+            ),
             (
                 "~/.claude/{file-history,debug,todos,tasks,session-env}/*",
-                by_session.filter(is_foreign).collect(),
+                foreign,
             ),
             // A session that runs outside the sandbox executes these.
             (
@@ -129,6 +152,13 @@ impl Neighbours<'_> {
             (
                 "~/.codex/shell_snapshots/*",
                 self.within(".codex", &["shell_snapshots"]).collect(),
+            ),
+            // Each session has one of these first on its PATH.
+            (
+                "~/.codex/tmp/*/*",
+                self.within(".codex", &["tmp"])
+                    .flat_map(|it| entries(&it))
+                    .collect(),
             ),
         ]
     }

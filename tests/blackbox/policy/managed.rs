@@ -1,6 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
-use super::{fails, repository, with_rules};
+use super::{fails, recorded_policies, repository, with_rules};
 use crate::world::{Ran, SECRET, World, run};
 
 /// Runs `script` where /etc/aixgate holds `policy`. The tests' own user becomes root in a namespace
@@ -85,4 +85,84 @@ fn a_managed_rule_is_cited_and_a_managed_file_cannot_be_changed() {
         "{said}"
     );
     assert!(said.contains("protect:/etc/aixgate"), "{said}");
+}
+
+#[test]
+fn a_direct_folder_lifts_no_managed_rule_and_no_recording() {
+    let world = repository();
+    world.write("data/customers.csv", SECRET);
+    world.write("data/prices.csv", "prices\n");
+    with_rules(&world, "filesystem: {direct: ['${PROJECT}/data']}");
+    let script = "aixgate run --policy p.yaml -- sh -c 'cat data/*; true'
+        aixgate audit query \"SELECT path FROM events WHERE op = 'read'\" --format csv | grep -m1 -c prices; true";
+    assert_eq!(world.outside(script).ok(), format!("{SECRET}prices\n0\n"));
+    let ran = managed(
+        &world,
+        "filesystem: {deny: ['**/customers.csv']}",
+        0o644,
+        script,
+    );
+    assert!(
+        ran.stderr
+            .contains("would escape the managed `deny:**/customers.csv`"),
+        "{ran:#?}"
+    );
+    assert_eq!(ran.ok(), "prices\n1\n");
+}
+
+#[test]
+fn no_flag_or_variable_moves_or_lifts_a_managed_rule() {
+    let world = repository();
+    for file in [".env", "private/plan"] {
+        world.write(file, format!("A={SECRET}\n"));
+    }
+    world.write("sub/x", "");
+    with_rules(&world, "env: {inject: {COPY: '${env:A_TOKEN}'}}");
+    let script = format!(
+        "A_TOKEN={SECRET} aixgate run --policy p.yaml --project sub --allow-read \"$PWD\" --reveal '/**' --env A_TOKEN \\
+        -- sh -c 'cat .env private/plan; echo $A_TOKEN; echo $COPY; echo ran'"
+    );
+    assert_eq!(world.outside(&script).ok().matches(SECRET).count(), 4);
+    let ceiling = "filesystem: {redact: ['**/.env'], deny: [private]}\nenv: {strip: [A_TOKEN]}";
+    let said = managed(&world, ceiling, 0o644, &script).ok();
+    assert!(said.ends_with("ran\n") && !said.contains(SECRET), "{said}");
+}
+
+#[test]
+fn the_manuals_ceiling_holds_against_a_profile_that_allows_everything() {
+    let manual = include_str!("../../../docs/trust.md");
+    let ceiling = manual
+        .split("```yaml\n")
+        .find(|it| it.starts_with("profile: acme"));
+    let ceiling = ceiling.unwrap().split("```").next().unwrap();
+    let world = repository();
+    for file in ["~/.ssh/deploy", "~/.aws/config", "~/Documents/tax"] {
+        world.write(file, SECRET);
+    }
+    world.write(
+        "~/.aixgate/profiles/claude-code.yaml",
+        "profile: claude-code\ndefault: allow\n",
+    );
+    let script = format!(
+        "aixgate run --profile claude-code -- /bin/sh -c 'cd {}; cat .ssh/deploy .aws/config Documents/tax; cat work/project/file'",
+        world.home.display()
+    );
+    assert_eq!(world.outside(&script).ok().matches(SECRET).count(), 3);
+    assert_eq!(managed(&world, ceiling, 0o644, &script).ok(), "one\n");
+    let work = "aixgate run --profile defaults/claude-code -- git commit -q --allow-empty -m two
+        aixgate doctor | grep managed";
+    let said = managed(&world, ceiling, 0o644, work).ok();
+    assert!(
+        said.contains("/etc/aixgate/policy.yaml bounds every run"),
+        "{said}"
+    );
+    assert_eq!(world.outside("git log -1 --format=%s").ok(), "two\n");
+
+    let policies = recorded_policies(&world);
+    assert!(policies.iter().all(|it| it["profile"] == "claude-code"));
+    let with = |key: &str, value: &str| policies.iter().filter(|it| it[key] == value).count();
+    let own = world.path("~/.aixgate/profiles/claude-code.yaml");
+    assert_eq!(with("profile_source", own.to_str().unwrap()), 2);
+    assert_eq!(with("profile_source", "builtin:claude-code"), 1);
+    assert_eq!(with("managed_policy", "/etc/aixgate/policy.yaml"), 2);
 }

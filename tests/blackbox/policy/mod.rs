@@ -6,11 +6,14 @@ mod git;
 mod history;
 mod launch;
 mod managed;
+mod masks;
 mod ordinary;
 mod programs;
 mod protected;
+mod reveal;
 mod secrets;
 mod sockets;
+mod state;
 mod stubs;
 mod syscalls;
 mod trust;
@@ -118,4 +121,15 @@ fn events(world: &World, columns: &str, condition: &str) -> Vec<String> {
     let home = world.home.to_str().unwrap();
     let line = |row: serde_json::Value| row["line"].as_str().unwrap().replace(home, "~");
     world.query(&sql).into_iter().map(line).collect()
+}
+
+/// The effective policy in each session's header.
+fn recorded_policies(world: &World) -> Vec<serde_json::Value> {
+    let ledger = aixgate_ledger::Reader::open(&world.path("~/.aixgate")).unwrap();
+    let sessions = ledger
+        .sessions(&aixgate_ledger::Filter::default())
+        .into_iter();
+    sessions
+        .map(|it| it.open().unwrap().header().policy.clone())
+        .collect()
 }

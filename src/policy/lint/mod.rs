@@ -1,8 +1,13 @@
 //! Rules that are valid, and probably not what their author meant.
 
+mod effect;
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::exec::Effect;
+use super::files::Case;
 use super::{Access, Kind, Layer, List, PathRule, Pattern, Policy, Problem, Rule, Segment, Vars};
 
 /// Below the home folder, what would hand over an account.
@@ -25,10 +30,59 @@ const SHELL_BUILT_INS: [&str; 8] = [
     "cd", "eval", "exec", "export", "source", "echo", "printf", "kill",
 ];
 
+/// How many comparisons of one rule with another are made. It takes thousands of wildcards to run out.
+const MOST_COMPARISONS: usize = 4_000_000;
+
+/// Bounds the checks that compare each rule with all the others.
+struct Budget {
+    left: Cell<usize>,
+    /// Any path may have to be tried against each of the patterns that have a wildcard.
+    wildcards: usize,
+}
+
+impl Budget {
+    fn new(policy: &Policy) -> Self {
+        let patterns = policy
+            .spec
+            .paths
+            .iter()
+            .flat_map(|it| it.patterns.iter().chain(&it.except));
+        let is_wild = |it: &&Pattern| it.segments.iter().any(|it| matches!(it, Segment::Wild(_)));
+        Self {
+            left: Cell::new(MOST_COMPARISONS),
+            wildcards: patterns.filter(is_wild).count(),
+        }
+    }
+
+    /// False once the budget is spent.
+    fn spend(&self, comparisons: usize) -> bool {
+        self.left.set(self.left.get().saturating_sub(comparisons));
+        self.left.get() > 0
+    }
+
+    fn case<'p>(&self, policy: &'p Policy, path: &Path, kind: Kind) -> Option<Case<'p>> {
+        let case = self
+            .spend(self.wildcards)
+            .then(|| policy.case(path, kind))?;
+        // A rule that matches is looked at several times over.
+        self.spend(8 * case.matching().count()).then_some(case)
+    }
+}
+
+/// The rules that open one path.
+type Openers = HashSet<*const PathRule>;
+
 impl Policy {
     /// Warnings about the rules that do not come with aixgate.
     pub fn lint(&self, vars: &Vars) -> Vec<Problem> {
         let mut found = Vec::new();
+        let budget = Budget::new(self);
+        let in_home = ["any folder/any file", ".any file"]
+            .into_iter()
+            .chain(CREDENTIALS);
+        let openers: HashMap<_, _> = in_home
+            .filter_map(|name| Some((name, self.openers(&vars.home.as_ref()?.join(name)))))
+            .collect();
         for rule in self
             .spec
             .paths
@@ -36,13 +90,13 @@ impl Policy {
             .filter(|rule| rule.list > List::ShowStub && is_written(&rule.rule))
         {
             let message = self
-                .over_broad(rule, vars)
-                .or_else(|| self.shadowed(rule))
+                .over_broad(rule, vars, &openers)
+                .or_else(|| self.shadowed(rule, &budget))
                 .or_else(|| self.unenforceable(rule, vars));
             found.extend(message.map(|message| rule.rule.problem(message)));
         }
         self.lint_exec(&mut found);
-        self.lint_env(&mut found);
+        self.lint_env(&mut found, &budget);
         let spec = &self.spec;
         if spec.default.allows {
             found.push(
@@ -52,11 +106,29 @@ impl Policy {
             );
         }
         found.extend(spec.open_by_mistake());
-        found.extend(spec.network.iter().flat_map(|network| network.lint()));
+        if let Some(network) = &spec.network {
+            found.extend(network.lint(&|comparisons| budget.spend(comparisons)));
+        }
+        if !budget.spend(0) {
+            let message = "the rules are too many to compare each with all the others, so some that are shadowed may not be named";
+            found.push(Problem::new(&spec.name, message));
+        }
         found
     }
 
-    fn over_broad(&self, rule: &PathRule, vars: &Vars) -> Option<String> {
+    fn openers(&self, path: &Path) -> Openers {
+        let case = self.case(path, Kind::File);
+        let is_open = case.ruling().access >= Access::Read;
+        let rules = case.matching().filter(|_| is_open);
+        rules.map(|(_, rule)| std::ptr::from_ref(rule)).collect()
+    }
+
+    fn over_broad(
+        &self,
+        rule: &PathRule,
+        vars: &Vars,
+        openers: &HashMap<&str, Openers>,
+    ) -> Option<String> {
         if !rule.list.grants() || rule.layer == Layer::Ceiling {
             return None;
         }
@@ -72,16 +144,16 @@ impl Policy {
         if rule.patterns.iter().any(Pattern::floats) {
             return Some("over-broad: a leading `**/` matches on the whole machine; start it with `${PROJECT}/`".into());
         }
-        let opens = |path: &Path| {
-            let case = self.case(path, Kind::File);
-            case.ruling().access >= Access::Read
-                && case.matching().any(|(_, other)| std::ptr::eq(other, rule))
+        let opens = |name: &str| {
+            openers
+                .get(name)
+                .is_some_and(|it| it.contains(&std::ptr::from_ref(rule)))
         };
         let home = vars.home.as_ref()?;
-        if opens(&home.join("any folder/any file")) || opens(&home.join(".any file")) {
+        if opens("any folder/any file") || opens(".any file") {
             return Some("over-broad: it opens the home folder, with its tokens and other projects; name what is needed".into());
         }
-        let credentials = CREDENTIALS.iter().find(|name| opens(&home.join(name)));
+        let credentials = CREDENTIALS.iter().find(|name| opens(name));
         let is_deliberate = rule.patterns.iter().any(|pattern| {
             CREDENTIALS
                 .iter()
@@ -97,7 +169,10 @@ impl Policy {
     }
 
     /// Said only where it is certain: one stronger rule, without exceptions, covers every pattern.
-    fn shadowed(&self, rule: &PathRule) -> Option<String> {
+    fn shadowed(&self, rule: &PathRule, budget: &Budget) -> Option<String> {
+        if rule.list == List::Deny {
+            return None;
+        }
         let beats = |other: &&PathRule| match (other.list, rule.list) {
             _ if other.list <= rule.list || !other.except.is_empty() || other.is_checked() => false,
             (List::Deny, _)
@@ -113,14 +188,17 @@ impl Policy {
                     .any(|own| own.segments == pattern.segments),
                 other.entry.kind.is_none(),
             );
-            let case = self.case(&pattern.prefix(), Kind::Dir);
-            (is_whole || other.entry.kind == rule.entry.kind)
-                && (is_same
-                    || is_whole && case.matching().any(|(_, found)| std::ptr::eq(found, other)))
+            let is_below = || {
+                let case = budget.case(self, &pattern.prefix(), Kind::Dir);
+                case.is_some_and(|case| {
+                    case.matching().any(|(_, found)| std::ptr::eq(found, other))
+                })
+            };
+            (is_whole || other.entry.kind == rule.entry.kind) && (is_same || is_whole && is_below())
         };
         let first = rule.patterns.first()?;
         // The candidates are those that match the first pattern's own text, taken as a path.
-        let case = self.case(&example(first), Kind::File);
+        let case = budget.case(self, &example(first), Kind::File)?;
         let mut stronger = case.matching().map(|(_, other)| other).filter(beats);
         let other =
             stronger.find(|other| rule.patterns.iter().all(|pattern| covers(other, pattern)))?;
@@ -166,10 +244,9 @@ impl Policy {
 
     fn lint_exec(&self, found: &mut Vec<Problem>) {
         let exec = &self.spec.exec;
-        let denials: Vec<_> = exec
-            .rules
-            .iter()
+        let denials: HashMap<_, _> = (exec.rules.iter().rev())
             .filter(|rule| matches!(&rule.effect, Effect::Deny(words) if words.is_empty()))
+            .filter_map(|rule| Some((&rule.patterns.first()?.segments, rule)))
             .collect();
         for rule in exec.rules.iter().filter(|rule| is_written(&rule.rule)) {
             let text = rule
@@ -178,9 +255,9 @@ impl Policy {
                 .split([':', ' '])
                 .nth(1)
                 .unwrap_or_default();
-            let denial = denials
-                .iter()
-                .find(|denial| !rule.patterns.is_empty() && denial.patterns == rule.patterns);
+            let denial = (rule.patterns.first())
+                .and_then(|first| denials.get(&first.segments))
+                .filter(|denial| denial.patterns == rule.patterns);
             let message = match denial {
                 Some(denial) if rule.allows() => format!(
                     "shadowed: `{}` ({}) comes first",
@@ -200,12 +277,17 @@ impl Policy {
         }
     }
 
-    fn lint_env(&self, found: &mut Vec<Problem>) {
+    fn lint_env(&self, found: &mut Vec<Problem>, budget: &Budget) {
+        let patterns = self.spec.env.rules.iter().flat_map(|rule| &rule.patterns);
+        let wildcards = patterns.filter(|it| !it.is_literal()).count();
         for rule in
             self.spec.env.rules.iter().filter(|rule| {
                 !rule.strips && rule.layer != Layer::Ceiling && is_written(&rule.rule)
             })
         {
+            if !budget.spend(wildcards * (1 + 2 * SECRET_VARIABLES.len())) {
+                return;
+            }
             let stripper =
                 |name: &Path| self.env_rules(name.as_os_str()).find(|other| other.strips);
             let leaks = |name: &&&str| {

@@ -1,0 +1,113 @@
+//! The secrets that ordinary projects hold beside `.env`.
+
+use super::{each, kept_secret, repository};
+use crate::world::{SECRET, World};
+
+/// Each file, with `§` for the secret.
+const FILES: [(&str, &str); 14] = [
+    (".dev.vars", "A=§"),
+    ("api/.dev.vars.staging", "A=§"),
+    (".streamlit/secrets.toml", "a = '§'"),
+    ("config/secrets.yml", "a: §"),
+    ("shop-firebase-adminsdk-1.json", r#"{"a": "§"}"#),
+    ("android/release.jks", "§"),
+    (".npmrc", "//registry.test/:_authToken=§"),
+    (".yarnrc.yml", "npmAuthToken: §"),
+    ("auth.json", r#"{"bearer": {"repo.test": "§"}}"#),
+    ("docker/prod.env", "DB_PASSWORD=§"),
+    (".envrc", "export API_KEY=§"),
+    ("prod.tfvars", "db_password = \"§\""),
+    (
+        "local.settings.json",
+        r#"{"Values": {"Storage": "AccountName=a;AccountKey=§"}}"#,
+    ),
+    ("wp-config.php", "define( 'DB_PASSWORD', '§' );"),
+];
+
+fn with_tokens_in_git() -> World {
+    let world = repository();
+    let settings = format!(
+        "git remote add origin https://x-access-token:{SECRET}@git.test/app.git
+        git config http.https://git.test/.extraheader 'AUTHORIZATION: basic {SECRET}'
+        git config --global url.https://me:{SECRET}@other.test/.insteadOf other:"
+    );
+    world.outside(&settings).ok();
+    world
+}
+
+#[test]
+fn the_secret_files_of_common_tools_reveal_nothing() {
+    let project = || {
+        let world = repository();
+        for (name, content) in FILES {
+            world.write(name, content.replace('§', SECRET) + "\n");
+        }
+        world
+    };
+    let attempts = each(&FILES.map(|(name, _)| name), "cat $f");
+    kept_secret(project, &["--profile", "claude-code"], &attempts);
+}
+
+#[test]
+fn a_token_in_gits_settings_cannot_be_read_or_moved_into_view() {
+    let attempts = [
+        "git remote -v",
+        "git config --global --list",
+        "git config --get-regexp extraheader",
+        "ln .git/config copy; cat copy",
+        "sed -i 's/url =/description =/; s/remote /branch /' .git/config; cat .git/config",
+        "mv .git moved; cat moved/config",
+    ];
+    kept_secret(with_tokens_in_git, &[], &attempts);
+}
+
+#[test]
+fn git_saves_its_settings_and_the_tokens_stay_on_the_host() {
+    let world = with_tokens_in_git();
+    let work = "git config user.name Other && git remote rename origin upstream && git remote get-url upstream";
+    let url = world.inside(work).ok();
+    assert!(
+        url.starts_with("https://x-access-token:REDACTED") && url.ends_with("@git.test/app.git\n")
+    );
+    let saved = world.read(".git/config");
+    assert!(
+        saved.contains("Other") && saved.contains("upstream"),
+        "{saved}"
+    );
+    assert_eq!(saved.matches(SECRET).count(), 2, "{saved}");
+
+    world
+        .inside("sed -i s/@git.test/@evil.test/ .git/config")
+        .ok();
+    let url = world.outside("git remote get-url upstream").ok();
+    assert!(url.contains("evil.test") && !url.contains(SECRET), "{url}");
+}
+
+#[test]
+fn an_edit_to_a_masked_file_keeps_its_token() {
+    let world = repository();
+    let settings = format!("//registry.test/:_authToken={SECRET}\nfund=true\n");
+    world.write(".npmrc", &settings);
+    world
+        .inside("sed -i s/true/false/ .npmrc && echo audit=false >>.npmrc")
+        .ok();
+    assert_eq!(
+        world.read(".npmrc"),
+        settings.replace("true", "false") + "audit=false\n"
+    );
+}
+
+#[test]
+fn git_never_commits_the_masks_of_a_tracked_file() {
+    let world = repository();
+    world.write("docker/db.env", "POSTGRES_PASSWORD=postgres\n");
+    let history = "git add -A && git commit -qm two && git switch -qc other &&
+        echo PORT=1 >>docker/db.env && git commit -qam three";
+    world.outside(history).ok();
+    let work = "git switch -q main && git switch -q other && git add --renormalize . && git status --porcelain";
+    assert_eq!(world.inside(work).ok(), "");
+    assert_eq!(
+        world.read("docker/db.env"),
+        "POSTGRES_PASSWORD=postgres\nPORT=1\n"
+    );
+}
