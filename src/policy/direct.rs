@@ -111,6 +111,9 @@ impl Policy {
                 List::AllowWrite => !writable && other.layer != Layer::Ceiling,
                 _ => false,
             };
+            let spares =
+                |it: &Pattern| it.below && it.is_literal() && path.starts_with(it.prefix());
+            let matters = matters && !other.except.iter().any(spares);
             for pattern in other
                 .patterns
                 .iter()

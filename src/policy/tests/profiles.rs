@@ -2,7 +2,7 @@ use std::path::Path;
 
 use super::{GENERIC, entry, expect, policy};
 use crate::policy::Access::{Checked, Hidden, Passage, Read, Stub, Write};
-use crate::resolve::profiles::built_in;
+use crate::resolve::profiles::{BUILT_IN, built_in};
 
 #[test]
 fn generic_opens_the_project_and_little_else() {
@@ -246,5 +246,15 @@ fn a_rename_carries_only_what_keeps_its_verdict() {
             carried,
             "{from:?} to {to:?}"
         );
+    }
+}
+
+#[test]
+fn each_profiles_direct_folders_can_be_mounted() {
+    for profile in BUILT_IN {
+        let mut policy = policy(&[GENERIC, profile.text]);
+        policy.plan_direct(false, &|_| true).unwrap();
+        let has_database = ["codex", "opencode"].contains(&profile.name);
+        assert_eq!(policy.direct().iter().any(|it| it.writable), has_database);
     }
 }
