@@ -109,7 +109,7 @@ impl Files {
         } else if permit.masked() {
             let (file, stat) = self.reopen(path, known, flags & PASSED_ON)?;
             let fd = file.into();
-            match self.masked(Some(by), path, &Located { fd, stat })? {
+            match self.masked(by, path, &Located { fd, stat })? {
                 (content, true) => (in_memory(&content)?, stat, Source::Unmasked),
                 (content, false) => (in_memory(&content)?, stat, Source::Substitute),
             }

@@ -70,7 +70,7 @@ impl Files {
             // Reads of a committed secret's copy are masked in turn, and git must find no masks in it.
             false => match found.content(LARGEST_WHOLE) {
                 Ok(real) if self.is_committed_secret(permit.path(), &real) => real,
-                _ => self.visible_content(permit.path(), &found)?,
+                _ => self.visible_content(by, permit.path(), &found)?,
             },
         };
         self.put_private(by, permit, found.stat.st_mode, &content)

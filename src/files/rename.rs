@@ -75,7 +75,7 @@ impl Files {
         survey: Option<Survey>,
     ) -> io::Result<Option<FileStat>> {
         let leaving = self.content_if_checked(from, moved.stat.kind());
-        let arriving = self.replacement((from, to), moved)?;
+        let arriving = self.replacement(by, (from, to), moved)?;
         let revisions = (revision(&leaving, None), Replacement::revision(&arriving));
         let permits = self.permit_move(by, (from, to), files, revisions, survey)?;
         // Between two links to one file, a rename does nothing, and raises no event.
@@ -120,7 +120,7 @@ impl Files {
             .filter(|_| keeps_masks && arriving.is_none());
         let content = match (&own_copy, &target) {
             (Some(_), Permit::Private(_)) => Vec::new(),
-            _ => self.visible_content(from, moved)?,
+            _ => self.visible_content(by, from, moved)?,
         };
         // Only removing a name of the host's is likely to fail, so that is tried out first.
         if let (Permit::Host(_), Some(folder)) = (&source, from.parent()) {
@@ -191,7 +191,7 @@ impl Files {
             return Err(Errno::EEXIST.into());
         }
         let kind = file.stat.kind();
-        let arriving = self.replacement((from, to), file)?;
+        let arriving = self.replacement(by, (from, to), file)?;
         let source = self.routed(Request::new(by, Op::Write, from, kind));
         let target = Request::new(by, Op::Write, to, kind).detail("link");
         let target = self.routed(target.existed(false));
@@ -207,7 +207,7 @@ impl Files {
             }
             (Permit::Host(target), Some(it)) => self.put_copy((by, own), &target, file, &it.new)?,
             (Permit::Private(target), _) => {
-                let content = self.visible_content(from, file)?;
+                let content = self.visible_content(by, from, file)?;
                 self.put_private(by, &target, file.stat.st_mode, &content)?
                     .stat
             }
@@ -239,7 +239,12 @@ impl Files {
     }
 
     /// `None` if `moved` may take the place of `to` as it is, or cannot be read.
-    fn replacement(&self, (from, to): Ends, moved: &Located) -> io::Result<Option<Replacement>> {
+    fn replacement(
+        &self,
+        by: &Caller,
+        (from, to): Ends,
+        moved: &Located,
+    ) -> io::Result<Option<Replacement>> {
         let needs_snapshot = moved.stat.is_file()
             && (self.gate.access(to, Kind::File) == Access::Checked
                 || self.has_masked_values(to, Kind::File)
@@ -247,7 +252,7 @@ impl Files {
         if !needs_snapshot {
             return Ok(None);
         }
-        let (old, saved) = match (self.real_content(to), self.visible_content(from, moved)) {
+        let (old, saved) = match (self.real_content(to), self.visible_content(by, from, moved)) {
             (Some(old), Ok(saved)) => (old, saved),
             // The gate refuses a checked file that it is not shown.
             _ if self.gate.access(to, Kind::File) == Access::Checked => return Ok(None),

@@ -3,7 +3,7 @@
 //! The agent can read committed content from history, and replacing it loses nothing. So the gate
 //! lets git work on such a file, and others read it with its secret values masked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,6 +26,8 @@ pub struct TrackedSecrets {
     /// An answer stands for as long as the content does. Otherwise a commit or a reset would make
     /// a file vanish in the middle of git's work.
     known: Mutex<HashMap<PathBuf, Known>>,
+    /// The contents that were found in a commit. They stay committed when `git mv` moves their folder.
+    in_history: Mutex<HashSet<blake3::Hash>>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,17 +44,26 @@ impl TrackedSecrets {
             copies,
             committed,
             known: Mutex::default(),
+            in_history: Mutex::default(),
         }
     }
 
     /// Whether these very bytes, read from `path`, are no secret from git. Times advance in steps, so
     /// a file can have changed since the gate was told of it.
     pub fn are_known_to_git(&self, path: &HostPath, content: &[u8]) -> bool {
-        let known = self.known.lock().get(&**path).copied();
-        match known.filter(|it| it.content == blake3::hash(content)) {
-            Some(known) => matches!(known.secret, Secret::Committed { .. }),
-            None => self.committed.standing(path, content) == Standing::Committed,
+        self.standing(path, content, blake3::hash(content)) == Standing::Committed
+    }
+
+    fn standing(&self, path: &HostPath, content: &[u8], hash: blake3::Hash) -> Standing {
+        if self.in_history.lock().contains(&hash) {
+            return Standing::Committed;
         }
+        let standing = self.committed.standing(path, content);
+        let mut in_history = self.in_history.lock();
+        if standing == Standing::Committed && in_history.len() < MOST_REMEMBERED {
+            in_history.insert(hash);
+        }
+        standing
     }
 
     fn look(&self, path: &HostPath) -> std::io::Result<Secret> {
@@ -83,7 +94,7 @@ impl TrackedSecrets {
             // A private copy holds only what was written inside.
             _ if is_private => committed(),
             Some(known) => known.secret,
-            None => match self.committed.standing(path, &bytes) {
+            None => match self.standing(path, &bytes, content) {
                 Standing::Committed => committed(),
                 Standing::Changed => Secret::Changed,
                 Standing::Untracked => Secret::Untracked,

@@ -38,7 +38,7 @@ impl Files {
     /// view of a file that others see masked. git would take masks for a change, and could commit them.
     pub(super) fn masked(
         &self,
-        by: Option<&Caller>,
+        by: &Caller,
         path: &HostPath,
         file: &Located,
     ) -> io::Result<(Vec<u8>, bool)> {
@@ -51,9 +51,7 @@ impl Files {
             return Ok((self.stub(path, Kind::File), false));
         }
         Ok(match self.gate.mask(path, &content) {
-            Some(_) if by.is_some_and(Caller::is_git) && (is_secret || is_known_to_git()) => {
-                (content, true)
-            }
+            Some(_) if by.is_git() && (is_secret || is_known_to_git()) => (content, true),
             Some(masked) => (masked, false),
             None => (content, false),
         })
@@ -63,14 +61,19 @@ impl Files {
         self.gate.has_secret_name(path, Kind::File) && self.secrets.are_known_to_git(path, content)
     }
 
-    /// The content of a file, or the text of a symlink, as any program inside could read it.
-    pub(super) fn visible_content(&self, path: &HostPath, file: &Located) -> io::Result<Vec<u8>> {
+    /// The content of a file, or the text of a symlink, as `by` could read it.
+    pub(super) fn visible_content(
+        &self,
+        by: &Caller,
+        path: &HostPath,
+        file: &Located,
+    ) -> io::Result<Vec<u8>> {
         let kind = file.stat.kind();
         let permit = self.gate.inspect(path, kind)?;
         match kind {
             Kind::Dir => Ok(Vec::new()),
             _ if permit.redacted() => Err(io::ErrorKind::PermissionDenied.into()),
-            Kind::File if permit.masked() => Ok(self.masked(None, path, file)?.0),
+            Kind::File if permit.masked() => Ok(self.masked(by, path, file)?.0),
             _ => file.content(LARGEST_WHOLE),
         }
     }

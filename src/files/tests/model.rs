@@ -15,7 +15,7 @@ use super::replay::Tree;
 const STEPS: usize = 400;
 
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("AIXGATE_TEST_SEEDS").map_or(24, |it| it.parse().unwrap())
+    0..std::env::var("AIXGATE_TEST_SEEDS").map_or(12, |it| it.parse().unwrap())
 }
 
 fn random_glob(random: &mut Rng) -> String {

@@ -109,6 +109,7 @@ impl Bench {
             let (path, file) = self.existing(path)?;
             match file.stat.kind() {
                 Kind::Symlink => Err(Errno::ELOOP.into()),
+                _ if new.size.is_some() && !file.stat.is_file() => Err(Errno::EINVAL.into()),
                 _ => (files.set_attributes(&self.by, (&path, &file), &new, None)).map(drop),
             }
         };

@@ -8,7 +8,7 @@ use crate::world::{SECRET, World};
 fn changes(world: &World) -> Vec<Value> {
     world.query(
         "SELECT kind, split_part(path, '/project/', 2) AS name, blake3_before, size_before, blake3_after, size_after
-         FROM changes WHERE path LIKE '%/project/%' ORDER BY ts, kind",
+         FROM changes WHERE path LIKE '%/project/%' AND kind != 'linked' ORDER BY ts, kind",
     )
 }
 

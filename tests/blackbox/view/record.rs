@@ -145,3 +145,21 @@ fn an_open_finds_the_file_that_the_host_has_just_made() {
     let kinds = world.query("SELECT kind, count(*) AS n FROM changes GROUP BY kind");
     assert_eq!(kinds, [serde_json::json!({"kind": "modified", "n": 100})]);
 }
+
+#[test]
+fn a_descriptor_of_a_protected_file_changes_nothing_after_the_file_was_moved_inside() {
+    let program = "
+import os
+fd = os.open('.vscode/tasks.json', os.O_RDONLY)
+os.rename('.vscode/tasks.json', 'free'); os.unlink('free')
+for change in (lambda: os.fchmod(fd, 0o777), lambda: os.truncate(f'/proc/self/fd/{fd}', 0)):
+    try: change(); print('changed')
+    except OSError: print('failed')";
+    let world = World::new();
+    let tasks = world.write(".vscode/tasks.json", "{}");
+    world.write("move.py", program);
+    let before = Entry::of(&tasks);
+    assert_eq!(world.inside("python3 move.py").ok(), "failed\nfailed\n");
+    assert_eq!(Entry::of(&tasks), before);
+    assert_eq!(world.outside("python3 move.py").ok(), "changed\nchanged\n");
+}
