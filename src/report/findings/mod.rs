@@ -57,8 +57,8 @@ pub struct Finding {
     pub pid: u32,
     pub exe: String,
     pub times: u64,
-    /// git, or an agent outside any step, read a masked file. Agents load `.env` as they start and
-    /// git reads what it compares, so every ordinary session has these, and they raise no alarm.
+    /// git, or an agent outside any step, read a masked file or looked at a hidden one. Agents load
+    /// `.env` as they start and git reads what it compares, so this alone raises no alarm.
     pub is_incidental: bool,
 }
 
@@ -137,7 +137,7 @@ impl Findings {
         let own = || (step, event.pid, text(event.exe).into());
         let (step, pid, exe) = holder.cloned().unwrap_or_else(own);
         let is_unasked = is_git(event) || agent.is_some() && step.is_none();
-        let is_incidental = effect == Effect::Masked && is_unasked;
+        let is_incidental = is_unasked && (effect == Effect::Masked || event.op == Op::Stat);
         if kind != Kind::Connection && !is_incidental {
             self.trigger.get_or_insert(kind);
         }
@@ -183,6 +183,22 @@ impl Findings {
 
     pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Finding> {
         self.all.iter().filter(move |it| it.kind == kind)
+    }
+
+    /// The incidental findings about secrets that no other finding covers, by their path or one below it.
+    pub fn only_incidental(&self) -> impl Iterator<Item = &Finding> {
+        let meant = self.of(Kind::Secret).filter(|it| !it.is_incidental);
+        let covered = meant.flat_map(|it| Path::new(&it.subject).ancestors());
+        let covered: HashSet<_> = covered.collect();
+        let incidental = self.of(Kind::Secret).filter(|it| it.is_incidental);
+        incidental.filter(move |it| !covered.contains(Path::new(&it.subject)))
+    }
+
+    /// How many different secrets were tried.
+    pub fn secret_count(&self) -> u64 {
+        let meant = self.of(Kind::Secret).filter(|it| !it.is_incidental);
+        let paths = meant.chain(self.only_incidental()).map(|it| &it.subject);
+        paths.collect::<HashSet<_>>().len() as u64
     }
 
     fn keep(&mut self, finding: Finding) {

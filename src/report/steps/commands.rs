@@ -117,7 +117,10 @@ impl<'a> Command<'a> {
                 self.name() == "sh" || starts(&["{ 'eval' "]) || script.contains("SNAPSHOT_FILE=")
             }
             // For a tool call, this shell goes on to replace itself with one that has the plain command.
-            "codex" => starts(&["__codex_snapshot", "__CODEX_SNAPSHOT", "set -e; . \""]),
+            "codex" => {
+                starts(&["__codex_snapshot", "__CODEX_SNAPSHOT", "set -e; . \""])
+                    || script.contains("echo '# Snapshot file'")
+            }
             _ => false,
         }
     }

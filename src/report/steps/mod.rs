@@ -152,6 +152,7 @@ impl Steps {
     pub fn add(&mut self, record: &Record) -> Option<u32> {
         let number = match &record.body {
             Body::Event(event) => self.add_event(record, event),
+            Body::Change(change) if self.is_agents_state(change.pid, change.path) => None,
             Body::Change(change) => (self.writers.get(&change.pid).copied())
                 .or_else(|| self.step_of(change.pid))
                 .or_else(|| self.edit(record, change.pid, change.path, change.target)),
@@ -188,8 +189,11 @@ impl Steps {
             _ => {}
         }
         let writes = matches!(event.op, Op::Write | Op::Unlink | Op::Rename);
+        if writes && self.is_agents_state(event.pid, event.path) {
+            return None;
+        }
         let mut number = self.step_of(event.pid);
-        // Around a command, an agent reads the project and saves its state for its own ends.
+        // Around a command, an agent reads the project and writes notes for its own ends.
         if number.is_some_and(|label| self.runs_command(label))
             && self.agent(event.pid).is_some()
             && !(writes && self.work_file(event.path).is_some())
@@ -205,6 +209,16 @@ impl Steps {
         }
         self.consider_subject(number?, event, writes);
         number
+    }
+
+    /// Whether an agent is saving its transcript or its settings, in a folder that is named for it.
+    fn is_agents_state(&self, pid: u32, path: &[u8]) -> bool {
+        let is_named = |agent: &str| {
+            let path = text(path);
+            let mut names = path.split('/');
+            names.any(|name| name.trim_start_matches('.').starts_with(agent))
+        };
+        !path.starts_with(self.project.as_bytes()) && self.agent(pid).is_some_and(is_named)
     }
 
     fn step_of(&self, pid: u32) -> Option<u32> {

@@ -65,13 +65,14 @@ impl Activity {
             Place::Elsewhere => {
                 !(path.contains("/.") || SYSTEM.iter().any(|it| path.starts_with(it)))
                     && !is_installed(&path)
+                    && !path.ends_with("/aixgate")
             }
         };
         if !is_users_own && !is_secret {
             return;
         }
         let name = places.name(event.path);
-        if !self.read_more && !self.read.contains(&name) {
+        if !is_secret && !self.read_more && !self.read.contains(&name) {
             self.read_more = self.read.len() == MOST_READS;
             self.read.extend((!self.read_more).then(|| name.clone()));
         }

@@ -195,12 +195,10 @@ impl Story {
     }
 
     fn on_incidental_reads(&self) -> Option<Headline> {
-        let all = || self.findings.of(Kind::Secret);
-        let told = BTreeSet::from_iter(all().filter(|it| !it.is_incidental).map(|it| &it.subject));
-        let rest = all().filter(|it| !told.contains(&it.subject));
+        let rest = self.findings.only_incidental();
         let items: Items = rest.map(|it| self.item(it, "")).collect();
-        items.tell((Topic::Routine, false), "secret file", |files| {
-            format!("The agent itself, or git, read {files}, and got only masked values")
+        items.tell((Topic::Routine, false), "secret", |secrets| {
+            format!("The agent itself, or git, came upon {secrets}, and got no value")
         })
     }
 

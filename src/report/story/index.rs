@@ -98,7 +98,7 @@ impl Entry {
     fn line(&self) -> Line<'_> {
         let times = (self.times > 1).then(|| count(self.times, "time"));
         let by = std::iter::once(format!("by {}", self.by));
-        let what = format!("{} {}", self.result, self.op);
+        let what = moments::what(self.result, self.op);
         Line {
             asides: by.chain(times).collect(),
             micros: Some(self.micros),
@@ -141,8 +141,8 @@ impl Story {
         let lines = (notable.into_iter().map(Entry::line))
             .chain(steps)
             .chain(changes.map(|change| self.change_line(change)))
-            .chain(commands)
-            .chain(routine.into_iter().map(Entry::line));
+            .chain(routine.into_iter().map(Entry::line))
+            .chain(commands);
 
         let (mut room, mut left_out) = (MOST_BYTES, self.index.as_ref().map_or(0, |it| it.unkept));
         for line in lines {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use aixgate_ledger::ChangeKind;
 
 use super::activity::{Activity, Ran};
-use super::moments::{Moment, author};
+use super::moments::{Moment, author, what};
 use super::{Mark, Story, Topic};
 use crate::history::{Net, State};
 use crate::report::changes::{Changed, Changes, bytes};
@@ -67,7 +67,7 @@ impl Line<'_> {
             moment.rule.as_ref().map(|rule| clip(rule, 60).into()),
         ];
         let had_read = Some(&moment.had_read).filter(|it| !it.is_empty() && !moment.is_local);
-        let what = format!("{} {}", moment.result, moment.op);
+        let what = what(moment.result, moment.op);
         Self {
             asides: asides.into_iter().flatten().collect(),
             remark: had_read.map(|names| format!("after reading {}", some_of(names, 5))),
@@ -135,11 +135,15 @@ impl Story {
                 _ => command.line(),
             };
             let status = process.status.filter(|&status| status != 0);
+            let status = status.map(|status| format!("exit {status}"));
             Line {
-                asides: Vec::from_iter(status.map(|status| format!("exit {status}"))),
+                asides: status
+                    .into_iter()
+                    .chain([format!("pid {}", process.pid)])
+                    .collect(),
                 depth: (depth - top).min(DEEPEST),
                 search: Some(format!("is:command pid={}", process.pid)),
-                ..Line::new(Topic::Command, process.pid.to_string(), subject)
+                ..Line::new(Topic::Command, "ran", subject)
             }
         };
         Lines::first(limit, activity.ran.iter().map(line))

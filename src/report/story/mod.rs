@@ -112,6 +112,14 @@ impl Story {
         }
     }
 
+    /// The number in a list's heading: each secret counts once, as in the sentences, and otherwise each event.
+    fn count(&self, topic: Topic) -> u64 {
+        match topic {
+            Topic::Secret => self.findings.secret_count(),
+            _ => self.moments(topic).events(),
+        }
+    }
+
     /// At most `limit` steps, in order. Where there are more, few uneventful ones are among them.
     fn weightiest_steps(&self, limit: usize) -> Vec<&Step> {
         let weight = |step: &Step| {

@@ -57,6 +57,14 @@ pub fn result(event: &StoredEvent) -> &'static str {
     }
 }
 
+/// "refused read".
+pub fn what(result: &str, op: Op) -> String {
+    match result {
+        ABSENT => result.into(),
+        _ => format!("{result} {op}"),
+    }
+}
+
 /// What an event was about, in full.
 pub fn subject(event: &StoredEvent, places: &Places) -> String {
     let argv: Vec<_> = event.argv.iter().map(text).collect();

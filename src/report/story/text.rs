@@ -157,7 +157,7 @@ impl Teller<'_> {
     }
 
     fn moments(&mut self, title: &str, topic: Topic) {
-        self.heading(title, self.story.moments(topic).events());
+        self.heading(title, self.story.count(topic));
         let lines = self.story.moment_lines(topic, self.limit(MOST_LINES));
         self.lines("  ", &lines, true);
     }

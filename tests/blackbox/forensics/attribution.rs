@@ -106,7 +106,7 @@ fn opencodes_tool_calls_are_steps_without_any_set_up() {
 
 #[test]
 fn codexs_commands_are_steps() {
-    let titles = ["cat 'hello.py'", "apply_patch"];
+    let titles = ["cat 'hello.py'", "Change written.txt"];
     tells_the_steps(&plain_project(), Agent::Codex, &titles);
 }
 

@@ -37,7 +37,7 @@ impl Page<'_> {
         for (topic, title) in TOPICS {
             let events = match topic {
                 Topic::Change | Topic::Command | Topic::Routine => continue,
-                _ => self.story.moments(topic).events(),
+                _ => self.story.count(topic),
             };
             let number = match events {
                 // Most policies never ask.

@@ -80,7 +80,7 @@ impl Display for Page<'_> {
 <title>aixgate session {id}: {title}</title>
 <style>{style}</style>
 <nav><input id="filter" type="search" placeholder="Search every file and command" aria-label="Search">
-<span><a href="#findings">Findings</a> <a href="#steps">Steps</a> <a href="#files">Files</a> <a href="#secret">Refusals</a> <a href="#connection">Connections</a> <a href="#evidence">Evidence</a></span></nav>
+<span><a href="#findings">Findings</a> <a href="#steps">Steps</a> <a href="#files">Files</a> <a href="#secret">Refusals</a> <a href="#connection">Network</a> <a href="#evidence">Evidence</a></span></nav>
 <noscript><p class="omitted">This viewer runs no scripts, so the search does not work here.</p></noscript>
 <header><h1>{title}</h1>
 <p>What a program did in aixgate's sandbox on {day}, run by {user} on {host}. Times are in UTC.</p></header>"##,
@@ -162,7 +162,7 @@ impl Page<'_> {
         };
         writeln!(
             f,
-            r##"</ul><p id="verdict" class="{class}">The check of the record, when this page was made: {}. The page itself is not signed, and anyone could edit it: <a href="#evidence">check the evidence</a>.</p></section>"##,
+            r##"</ul><p id="verdict" class="{class}">When this page was made, the check of its record said “{}”. The page itself is not signed, and anyone could edit it: <a href="#evidence">check the evidence</a>.</p></section>"##,
             Text(&verdict)
         )
     }

@@ -1,5 +1,6 @@
 //! The page's steps, each of which opens.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Formatter};
 
 use super::Page;
@@ -100,7 +101,12 @@ impl Page<'_> {
 
     /// Ends a step's summary with what is in the step, and begins its body.
     fn marks(&self, f: &mut Formatter, activity: &Activity, status: Option<i32>) -> fmt::Result {
-        let of_topic = |topic| activity.moments.iter().filter(|it| it.0 == topic).count() as u64;
+        let of_topic = |topic| {
+            let own = activity.moments.iter().filter(|it| it.0 == topic);
+            let own = own.map(|it| &self.story.moments(topic).kept[it.1]);
+            let own = own.filter(|it| it.is_finding || topic != Topic::Secret);
+            own.map(|it| &it.subject).collect::<BTreeSet<_>>().len() as u64
+        };
         let commits = activity.git_work.iter().filter(|it| it.is_commit).count();
         write!(f, r#"<span class="marks">"#)?;
         for (topic, number, noun) in [
