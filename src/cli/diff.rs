@@ -41,10 +41,11 @@ impl Args {
         let project = &changes.project;
         let paths = self.paths.iter().map(|it| choose::absolute(it, project));
         let paths = paths.collect::<Result<Vec<_>>>()?;
-        let is_shown = |path: &Path| match paths.iter().filter(|it| path.starts_with(it)).max() {
-            _ if changes.left_out.has(path) => false,
-            Some(named) => git_folder(path).is_none_or(|it| named.starts_with(it)),
-            None => paths.is_empty() && path.starts_with(project) && git_folder(path).is_none(),
+        let is_named = |path: &Path| paths.is_empty() || paths.iter().any(|it| path.starts_with(it));
+        let is_shown = |path: &Path| {
+            let mut tops = paths.iter().chain([project]).filter(|it| path.starts_with(it));
+            let repository = git_folder(path);
+            !changes.left_out.has(path) && tops.any(|top| repository.is_none_or(|it| top.starts_with(it)))
         };
         let mut rows = changes.history.net_with_carried();
         let elsewhere = rows.iter().filter(|row| {
@@ -54,10 +55,11 @@ impl Args {
         let elsewhere: Vec<_> = elsewhere.map(|row| printable(row.path())).collect();
         rows = rows
             .into_iter()
+            .filter(|row| ends(row).any(is_named))
             .filter_map(|row| within(row, is_shown))
             .collect();
 
-        let mut missing: Vec<_> = (changes.unlisted.iter().filter(|it| is_shown(it)))
+        let mut missing: Vec<_> = (changes.unlisted.iter().filter(|it| is_named(it) && is_shown(it)))
             .map(|it| {
                 format!(
                     "{}: what was in it when it was renamed was not kept",

@@ -173,7 +173,9 @@ impl Applier<'_> {
             {
                 let is_wrong = found.state.mode() != Some(*mode);
                 match self.opened.keys().any(|it| it.starts_with(path)) {
-                    true => Ok(drop(self.opened.insert(path.clone(), *mode))),
+                    true => {
+self.opened.insert(path.clone(), *mode);
+Ok(())}
                     false if is_wrong => self.session.set_mode(path, *mode),
                     false => Ok(()),
                 }
