@@ -51,6 +51,7 @@ mod sandbox;
 mod session;
 mod shim;
 mod store;
+mod system;
 mod text;
 mod undo;
 mod yaml;

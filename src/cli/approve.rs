@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 
 use super::say;
 use crate::config::ConfigDir;
-use crate::prompt::desk::{Desk, Waiting};
-use crate::prompt::{self, Answer, PACE};
+use crate::prompt::spool::{Spool, Waiting};
+use crate::prompt::{self, Answer, POLL_INTERVAL};
 use crate::text::printable;
 
 /// After a question has lapsed, so that an answer on its way does not meet the next one.
@@ -25,8 +25,8 @@ fn approve() -> Result<()> {
         std::env::var_os("AIXGATE_ACTIVE").is_none(),
         "nothing inside a sandbox can answer; run this in another terminal"
     );
-    let desk = Desk::open(&ConfigDir::locate()?)?;
-    let _presence = desk.attend()?;
+    let spool = Spool::open(&ConfigDir::locate()?)?;
+    let _presence = spool.register_listener()?;
     let (typed, lines) = channel();
     std::thread::spawn(move || {
         let lines = std::io::BufRead::split(stdin().lock(), b'\n').map_while(Result::ok);
@@ -37,8 +37,8 @@ fn approve() -> Result<()> {
     say("waiting for questions; Ctrl-D leaves");
     let terminal = prompt::terminal();
     // What is typed while no question is shown answers none.
-    while lines.recv_timeout(PACE * 2) != Err(RecvTimeoutError::Disconnected) {
-        let Some(next) = desk.waiting()?.into_iter().next() else {
+    while lines.recv_timeout(POLL_INTERVAL * 2) != Err(RecvTimeoutError::Disconnected) {
+        let Some(next) = spool.waiting()?.into_iter().next() else {
             continue;
         };
         ensure!(
@@ -62,7 +62,7 @@ fn put(waiting: &Waiting, lines: &Receiver<String>) -> Result<()> {
         write!(screen, "Allow? [n]o, [o]nce, this [s]ession, [a]lways: ")?;
         screen.flush()?;
         let line = loop {
-            match lines.recv_timeout(PACE) {
+            match lines.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) if waiting.is_open() => {}
                 line => break line,
             }

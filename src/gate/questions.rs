@@ -14,7 +14,7 @@ use super::grants::rule_of;
 use super::{Gate, citing, event};
 use crate::config::{Approval, Leave};
 use crate::policy::{Kind, Rule};
-use crate::prompt::{Answer, Outcome, PACE};
+use crate::prompt::{Answer, Outcome, POLL_INTERVAL};
 use crate::text::printable;
 
 /// A question is shown once no request has joined it for this long, or five times this long at most.
@@ -148,7 +148,7 @@ impl Gate {
                 open.waiting -= 1;
                 return Err(Errno::EINTR.into());
             }
-            questions.closed.wait_for(&mut board, PACE);
+            questions.closed.wait_for(&mut board, POLL_INTERVAL);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::{Answer, GRACE, PACE, Question};
+use super::{Answer, GRACE, POLL_INTERVAL, Question};
 
 /// Desktops cut a longer text short.
 const MOST_PATHS: usize = 4;
@@ -34,7 +34,7 @@ impl Notification {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         #[cfg(target_os = "linux")]
-        crate::sandbox::as_helper(&mut command);
+        crate::system::run_in_background(&mut command);
         command.spawn().map(Self)
     }
 
@@ -63,7 +63,7 @@ impl Drop for Notification {
             let _ = kill(pid, Signal::SIGINT);
         }
         while matches!(self.0.try_wait(), Ok(None)) && since.elapsed() < GRACE {
-            std::thread::sleep(PACE / 10);
+            std::thread::sleep(POLL_INTERVAL / 10);
         }
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }

@@ -1,8 +1,8 @@
 //! Putting a question to the user, in places that the agent can neither write to nor read.
 #![forbid(unsafe_code)]
 
-pub mod desk;
 mod desktop;
+pub mod spool;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,14 +12,14 @@ use aixgate_ledger::SessionId;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::desk::Desk;
 use self::desktop::Notification;
+use self::spool::Spool;
 use crate::config::{Approval, ConfigDir};
 use crate::text::printable;
 
-/// How often a question's places are looked at.
-pub const PACE: Duration = Duration::from_millis(40);
-/// The first time that nobody is there, `aixgate approve` may only just be starting.
+/// How often the spool and the notification are checked for an answer.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(40);
+/// How long the first question waits for a listener, since `aixgate approve` may only just be starting.
 const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -80,7 +80,7 @@ pub struct Question {
 
 pub struct Asker {
     config: ConfigDir,
-    desk: Desk,
+    spool: Spool,
     notifier: Option<PathBuf>,
     timeout: Duration,
     context: String,
@@ -101,7 +101,7 @@ impl Asker {
         let (agent, place) = (printable(agent), place.unwrap_or_default());
         Ok(Self {
             config: config.clone(),
-            desk: Desk::open(config)?,
+            spool: Spool::open(config)?,
             notifier,
             timeout,
             context: format!("{agent}{place}, session {session}"),
@@ -111,7 +111,7 @@ impl Asker {
     }
 
     pub fn has_nobody(&self) -> bool {
-        self.notifier.is_none() && !self.desk.is_attended()
+        self.notifier.is_none() && !self.spool.has_listener()
     }
 
     /// Waits for the first answer, for as long as the question is `wanted`.
@@ -122,7 +122,7 @@ impl Asker {
             context: self.context.clone(),
             terminal: terminal(),
         };
-        let posted = match self.desk.post(&question) {
+        let posted = match self.spool.post(&question) {
             Ok(posted) => posted,
             Err(error) => return Outcome::Unanswered(format!("cannot ask: {error}")),
         };
@@ -146,11 +146,11 @@ impl Asker {
                 break "withdrawn";
             } else if asked.elapsed() > self.timeout {
                 break "no answer in time";
-            } else if notification.is_none() && past_grace && !self.desk.is_attended() {
+            } else if notification.is_none() && past_grace && !self.spool.has_listener() {
                 self.found_nobody.store(true, Ordering::Relaxed);
                 break "nobody to ask";
             }
-            std::thread::sleep(PACE);
+            std::thread::sleep(POLL_INTERVAL);
         };
         Outcome::Unanswered(why_not.into())
     }
@@ -166,5 +166,5 @@ impl Asker {
 
 /// The terminal that this process has a standard stream on.
 pub fn terminal() -> Option<String> {
-    crate::sandbox::terminal().map(printable)
+    crate::system::terminal().map(printable)
 }

@@ -10,7 +10,6 @@ pub mod search_path;
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,7 +17,7 @@ use aixgate_ledger::Layer;
 use anyhow::Result;
 
 #[cfg(target_os = "linux")]
-pub use linux::{LinuxSandbox as Native, as_helper, end_if_interrupted, enter_if_inside};
+pub use linux::{LinuxSandbox as Native, end_if_interrupted, enter_if_inside};
 #[cfg(target_os = "macos")]
 pub use macos::{MacSandbox as Native, end_if_interrupted, enter_if_inside};
 
@@ -71,12 +70,4 @@ pub trait Sandbox: Sized {
 
     /// Starts the command, and returns when no process of the sandbox is left.
     fn run(self) -> Result<Exit>;
-}
-
-/// The terminal that a standard stream of this process is on, if any.
-pub fn terminal() -> Option<PathBuf> {
-    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-    [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]
-        .into_iter()
-        .find_map(|stream| nix::unistd::ttyname(stream).ok())
 }

@@ -36,7 +36,7 @@ pub enum Order {
 /// To the supervisor.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// A stage of the set-up, or an errand, is done. Comes with any descriptors that it made.
+    /// A stage of the set-up, or a helper's request, is done. Comes with any descriptors that it made.
     Done,
     Failed(SetupError),
     NotRun(i32),
@@ -47,11 +47,11 @@ pub enum Report {
 
 /// Something that the supervisor needs done from within the sandbox's namespaces.
 #[derive(Serialize, Deserialize)]
-pub enum Errand {
-    /// Acts out a change of the host's on the view, so that watchers inside hear of it.
+pub enum HelperRequest {
+    /// Repeats a change of the host's on the mount, so that inotify watchers inside hear of it.
     Echo {
         path: OsString,
-        gesture: Gesture,
+        event: FileEvent,
     },
     UnixSocket {
         kind: i32,
@@ -64,7 +64,7 @@ pub enum Errand {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Gesture {
+pub enum FileEvent {
     /// With the file type bits of a mode.
     Create(u32),
     Remove {
@@ -175,19 +175,19 @@ impl AsFd for Channel {
     }
 }
 
-/// The supervisor's end of the channel for errands, which are run one at a time.
+/// The supervisor's end of the channel to the monitor's helper thread, which serves one request at a time.
 #[derive(Clone)]
-pub struct Errands(Arc<Mutex<Channel>>);
+pub struct Helper(Arc<Mutex<Channel>>);
 
-impl Errands {
+impl Helper {
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (near, far) = Channel::pair()?;
         Ok((Self(Arc::new(Mutex::new(near))), far))
     }
 
-    pub fn run(&self, errand: &Errand) -> io::Result<Vec<OwnedFd>> {
+    pub fn run(&self, request: &HelperRequest) -> io::Result<Vec<OwnedFd>> {
         let channel = self.0.lock();
-        channel.send(errand, &[])?;
+        channel.send(request, &[])?;
         match channel.receive()? {
             Some(Received {
                 message: Report::Done,

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! supervisor     this process: outside, with the user's own ids; serves the view, decides, records
-//! └─ keeper      a fresh copy of the binary, in new user, mount and IPC namespaces   (inside::keeper)
+//! └─ monitor     a fresh copy of the binary, in new namespaces; traces the command   (inside::monitor)
 //!    └─ init     process 1 of a new PID namespace; builds the mounts, reaps          (inside::init)
 //!       └─ the command, under Landlock and seccomp                                   (inside::command)
 //! ```
@@ -11,7 +11,7 @@ mod calls;
 mod channel;
 mod error;
 mod inside;
-mod jobs;
+mod job_control;
 mod origins;
 mod plan;
 mod process;
@@ -35,13 +35,12 @@ use nix::sys::socket::sockopt::PeerCredentials;
 use nix::unistd::Pid;
 
 pub use inside::enter_if_inside;
-pub use jobs::end_if_interrupted;
-pub use sys::as_helper;
+pub use job_control::end_if_interrupted;
 
-use self::channel::{Channel, Errands, Order, Received, Report};
+use self::channel::{Channel, Helper, Order, Received, Report};
 use self::error::Step;
 use self::inside::landlock::Abi;
-use self::jobs::{JobControl, Signals};
+use self::job_control::{JobControl, Signals};
 use self::origins::Origins;
 use self::plan::Plan;
 use self::process::{Callers, Thread};
@@ -53,7 +52,7 @@ use crate::gate::Gate;
 use crate::network::Proxy;
 
 pub struct LinuxSandbox {
-    keeper: Keeper,
+    monitor: Monitor,
     gate: Arc<Gate>,
     view: Arc<View>,
     calls: calls::Workers,
@@ -63,7 +62,7 @@ pub struct LinuxSandbox {
 }
 
 /// The sandbox's outermost process. It ends last, so waiting for it waits for them all.
-struct Keeper {
+struct Monitor {
     process: Child,
     control: Arc<Channel>,
 }
@@ -74,17 +73,17 @@ impl Sandbox for LinuxSandbox {
     fn prepare(job: Job, gate: Arc<Gate>, files: files::Setup) -> Result<(Self, Coverage)> {
         let abi = Abi::probe()?;
         let signals = Signals::take_over()?;
-        let keeper = Keeper::spawn()?;
-        // The view holds a descriptor for each file that is open inside. The keeper, started
+        let monitor = Monitor::spawn()?;
+        // The view holds a descriptor for each file that is open inside. The monitor, started
         // already, passes the user's own limit on to the command.
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
-        let (errands, errand_end) = Errands::new()?;
-        let (lister, lister_end) = UnixDatagram::pair()?;
+        let (helper, helper_end) = Helper::new()?;
+        let (read_ahead, read_ahead_end) = UnixDatagram::pair()?;
         let (tracing, trace_events, trace_requests) = Tracing::new()?;
         let tracing = Arc::new(tracing);
-        let callers = Arc::new(Callers::new(keeper.process.id(), tracing.clone()));
+        let callers = Arc::new(Callers::new(monitor.process.id(), tracing.clone()));
         let files = Files::new(gate.clone(), files)?;
         let view = View::new(&job, gate.clone(), files, callers.clone())?;
         let plan = Plan::new(&job, &view, abi, gate.filters_network())?;
@@ -92,45 +91,45 @@ impl Sandbox for LinuxSandbox {
         let handed = [
             plan.to_file()?.into(),
             stdin.as_fd().try_clone_to_owned()?,
-            errand_end,
-            lister_end.into(),
+            helper_end,
+            read_ahead_end.into(),
             trace_events,
             trace_requests,
         ];
-        keeper
+        monitor
             .control
             .send(&Order::Begin, &handed.each_ref().map(OwnedFd::as_fd))?;
         drop(handed);
 
-        let origins = Origins::new(errands.clone());
+        let origins = Origins::new(helper.clone());
         let mut proxy = None;
         if plan.own_network {
-            let listener = keeper.next_step()?;
+            let listener = monitor.next_step()?;
             proxy = Some(Proxy::start(
                 listener.into(),
                 gate.clone(),
                 origins.clone(),
             )?);
         }
-        let device = keeper.next_step()?;
-        view.serve(device, errands.clone(), lister)
+        let device = monitor.next_step()?;
+        view.serve(device, helper.clone(), read_ahead)
             .map_err(|cause| Step::View.failed(cause))?;
-        let notes = keeper.next_step()?;
+        let notes = monitor.next_step()?;
         let peers = callers.clone();
         super::notes::serve(notes.into(), gate.clone(), move |stream| {
             let peer = getsockopt(stream, PeerCredentials)?;
             Ok(peers.of(Thread(peer.pid() as u32)))
         })?;
-        let (listener, command) = keeper.next_report()?;
+        let (listener, command) = monitor.next_report()?;
         (tracing.attach(Thread(command.as_raw() as u32)))
             .map_err(|cause| Step::Tracing.failed(cause))?;
         if let Some(listener) = listener {
-            calls::unix_sockets::serve(listener, errands)?;
+            calls::unix_sockets::serve(listener, helper)?;
         }
         let calls = calls::Workers::start(&tracing, view.clone(), gate.clone(), callers, origins)?;
         Ok((
             Self {
-                keeper,
+                monitor,
                 gate,
                 view,
                 calls,
@@ -143,13 +142,13 @@ impl Sandbox for LinuxSandbox {
     }
 
     fn terminator(&self) -> Box<dyn Fn() + Send + Sync> {
-        let control = self.keeper.control.clone();
+        let control = self.monitor.control.clone();
         Box::new(move || control.hang_up())
     }
 
     fn run(self) -> Result<Exit> {
-        let exit = self.attend_command();
-        drop(self.keeper);
+        let exit = self.wait_for_command();
+        drop(self.monitor);
         drop(self.proxy);
         self.gate.await_questions();
         self.calls.finish();
@@ -159,8 +158,8 @@ impl Sandbox for LinuxSandbox {
 }
 
 impl LinuxSandbox {
-    fn attend_command(&self) -> Result<Exit> {
-        let control = &self.keeper.control;
+    fn wait_for_command(&self) -> Result<Exit> {
+        let control = &self.monitor.control;
         let mut job = JobControl::start(self.command, control, &self.gate);
         control.send(&Order::Run, &[])?;
         let mut failure = None;
@@ -187,7 +186,7 @@ impl LinuxSandbox {
     }
 }
 
-impl Keeper {
+impl Monitor {
     /// A new program image, so that nothing inside holds this process's memory or environment.
     fn spawn() -> Result<Self> {
         let (control, far_end) = Channel::pair()?;
@@ -229,10 +228,10 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Monitor {
     fn drop(&mut self) {
         self.control.hang_up();
-        // The view's device may be among what is unread, and the keeper waits for whoever holds that.
+        // An unread message can hold the FUSE device, and the monitor cannot end while that is open.
         while let Ok(Some(_)) = self.control.receive::<Report>() {}
         let _ = self.process.wait();
     }

@@ -10,7 +10,7 @@ use nix::errno::Errno;
 use nix::sys::socket::{SockaddrStorage, bind};
 use parking_lot::Mutex;
 
-use super::channel::{Errand, Errands};
+use super::channel::{Helper, HelperRequest};
 use super::process::Thread;
 use crate::gate::Caller;
 use crate::network::Inside;
@@ -19,7 +19,7 @@ use crate::policy::PROXY;
 #[derive(Clone)]
 pub struct Origins {
     by_port: Arc<Mutex<HashMap<u16, Arc<Caller>>>>,
-    errands: Errands,
+    helper: Helper,
 }
 
 pub fn is_proxy(address: SocketAddr) -> bool {
@@ -27,9 +27,9 @@ pub fn is_proxy(address: SocketAddr) -> bool {
 }
 
 impl Origins {
-    pub fn new(errands: Errands) -> Self {
+    pub fn new(helper: Helper) -> Self {
         let by_port = Arc::default();
-        Self { by_port, errands }
+        Self { by_port, helper }
     }
 
     /// For a socket that is about to connect to the proxy. It is given its port now, rather than by
@@ -59,7 +59,7 @@ impl Inside for Origins {
 
     fn socket(&self, like: IpAddr) -> io::Result<TcpStream> {
         let ipv6 = like.is_ipv6();
-        let made = self.errands.run(&Errand::TcpSocket { ipv6 })?.pop();
+        let made = self.helper.run(&HelperRequest::TcpSocket { ipv6 })?.pop();
         Ok(made.ok_or(Errno::EBADF)?.into())
     }
 }

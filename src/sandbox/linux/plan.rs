@@ -141,7 +141,7 @@ fn mounts<'a>(job: &'a Job, view: &'a View) -> BTreeMap<&'a Path, Source> {
     }
     for direct in job.direct.iter().filter(|direct| !direct.writable) {
         let on_path = view
-            .sifted_folders()
+            .filtered_path_folders()
             .filter(|folder| folder.starts_with(&direct.path));
         for folder in direct.served.iter().map(AsRef::as_ref).chain(on_path) {
             mounts.insert(folder, Source::View);
@@ -173,5 +173,5 @@ fn terminal() -> Result<Option<OsString>> {
             "a standard stream is a folder, which would be a way out of the sandbox; redirect it from a file"
         );
     }
-    Ok(crate::sandbox::terminal().map(Into::into))
+    Ok(crate::system::terminal().map(Into::into))
 }

@@ -2,14 +2,11 @@
 
 use std::ffi::{c_int, c_long};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use nix::errno::Errno;
-use nix::sys::prctl::set_pdeathsig;
 use nix::sys::ptrace::Request;
-use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
@@ -41,18 +38,6 @@ pub fn fork_with(flags: c_int) -> Result<Option<Pid>> {
 pub fn restore_default(which: Signal) -> Result<()> {
     // SAFETY: no handler is installed.
     unsafe { signal(which, SigHandler::SigDfl) }.map(drop)
-}
-
-/// For a program that the supervisor runs outside: it takes signals, which the supervisor blocks,
-/// stays out of the terminal's job, and is interrupted if the thread that started it ends.
-pub fn as_helper(command: &mut Command) {
-    let prepare = || {
-        Ok(SigSet::empty()
-            .thread_set_mask()
-            .and(set_pdeathsig(Signal::SIGINT))?)
-    };
-    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
-    unsafe { command.process_group(0).pre_exec(prepare) };
 }
 
 /// `waitpid`, with the raw status: nix's fails on real-time signals. The pid is 0 if none is ready.

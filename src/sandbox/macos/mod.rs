@@ -179,7 +179,7 @@ fn setting(job: &Job) -> Setting {
         cwd: job.cwd.clone(),
         scratch: job.scratch.to_path_buf(),
         home: std::env::home_dir().and_then(|home| home.canonicalize().ok()),
-        terminal: super::terminal(),
+        terminal: crate::system::terminal(),
         search_path: search_path::folders(path.map(|(_, value)| value.as_os_str())),
     }
 }

@@ -1,6 +1,7 @@
 //! Folders that are listed ahead of git's lookups.
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::ptrace;
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use serde_json::json;
 
@@ -138,10 +139,22 @@ fn git_goes_on_when_no_listing_comes() {
     let supervisor = inside.process.id();
     let children =
         std::fs::read_to_string(format!("/proc/{supervisor}/task/{supervisor}/children"));
-    let keeper = Pid::from_raw(children.unwrap().trim().parse().unwrap());
-    kill(keeper, Signal::SIGSTOP).unwrap();
+    let threads = std::fs::read_dir(format!("/proc/{}/task", children.unwrap().trim()));
+    let listers: Vec<_> = (threads.unwrap().map(Result::unwrap))
+        .filter(|it| std::fs::read(it.path().join("comm")).unwrap() == b"read-ahead\n")
+        .map(|it| Pid::from_raw(it.file_name().to_str().unwrap().parse().unwrap()))
+        .collect();
+    assert!(!listers.is_empty());
+    // SIGSTOP would stop all of the monitor, and with it every process that it traces.
+    for &thread in &listers {
+        ptrace::seize(thread, ptrace::Options::empty()).unwrap();
+        ptrace::interrupt(thread).unwrap();
+        waitpid(thread, Some(WaitPidFlag::__WALL)).unwrap();
+    }
     let status = inside.eval(&format!("sh('{STATUS}')"));
-    kill(keeper, Signal::SIGCONT).unwrap();
+    for &thread in &listers {
+        ptrace::detach(thread, None).unwrap();
+    }
     assert_eq!(status, "M src/7/7");
     assert!(inside.finish().success());
 }

@@ -37,7 +37,7 @@ impl Calls {
         if self.gate.limits_exec()
             && let Some((program, argv)) = self.requested(thread, call)
         {
-            let programs = self.foreseen(thread, program, &argv);
+            let programs = self.predict_chain(thread, program, &argv);
             self.ask((&by, parent), thread, &argv, &programs, |exec| {
                 self.gate.screen_exec(exec)
             })?;
@@ -69,7 +69,7 @@ impl Calls {
     }
 
     /// What will run if nothing changes: the program, then each interpreter that a `#!` line names.
-    fn foreseen(&self, thread: Thread, mut program: Candidate, argv: &[OsString]) -> Chain {
+    fn predict_chain(&self, thread: Thread, mut program: Candidate, argv: &[OsString]) -> Chain {
         let (mut chain, mut argv) = (Chain::default(), argv.to_vec());
         for _ in 0..MOST_INTERPRETERS {
             let Some(line) = program.interpreter() else {

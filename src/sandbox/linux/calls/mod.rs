@@ -1,8 +1,8 @@
 //! The supervisor's decisions on the system calls that the seccomp filter traps.
 
 mod exec;
-mod holders;
 mod listener;
+mod socket_owner;
 mod sockets;
 pub mod unix_sockets;
 
@@ -97,7 +97,7 @@ impl Calls {
             Some(Handling::Exec) => self.screen_exec(thread, call),
             Some(Handling::Connect) => self.connect(thread, call),
             Some(Handling::Watch) => {
-                self.view.start_echoing();
+                self.view.start_replaying();
                 Ok(())
             }
             Some(Handling::Refuse(name)) => refuse(name, Errno::EPERM),

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{Calls, holders};
+use super::{Calls, socket_owner};
 use crate::gate::{Caller, Peer};
 use crate::sandbox::linux::origins::is_proxy;
 use crate::sandbox::linux::process::Thread;
@@ -31,7 +31,8 @@ impl Calls {
             }
             Some(Address::Network(address)) => self.gate.connect_directly(&by, address),
             Some(Address::Abstract(name)) => {
-                let made_inside = holders::abstract_name_is_inside(thread, name).unwrap_or(false);
+                let made_inside =
+                    socket_owner::abstract_name_is_inside(thread, name).unwrap_or(false);
                 self.gate
                     .connect(&by, &Peer::Abstract { name, made_inside })
             }
@@ -47,7 +48,7 @@ impl Calls {
             return Ok(());
         };
         if !made_inside && self.gate.is_writable_directly(&path) {
-            made_inside = match holders::path_is_inside(thread, &path) {
+            made_inside = match socket_owner::path_is_inside(thread, &path) {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
                     return Err(error);
                 }

@@ -9,14 +9,14 @@ use std::os::fd::OwnedFd;
 use nix::sys::uio::{RemoteIoVec, process_vm_writev};
 
 use super::listener::{Call, Listener};
-use crate::sandbox::linux::channel::{Errand, Errands};
+use crate::sandbox::linux::channel::{Helper, HelperRequest};
 
 /// Answers calls until no process is left to make any.
-pub fn serve(listener: OwnedFd, errands: Errands) -> io::Result<()> {
+pub fn serve(listener: OwnedFd, helper: Helper) -> io::Result<()> {
     let serve = move || {
         let listener = Listener::new(listener);
         while let Some(call) = listener.next() {
-            if let Err(error) = make(&call, &errands) {
+            if let Err(error) = make(&call, &helper) {
                 call.fail(error);
             }
         }
@@ -25,11 +25,11 @@ pub fn serve(listener: OwnedFd, errands: Errands) -> io::Result<()> {
     thread.spawn(serve).map(drop)
 }
 
-fn make(call: &Call, errands: &Errands) -> io::Result<()> {
+fn make(call: &Call, helper: &Helper) -> io::Result<()> {
     let [_, kind, _, results, ..] = call.data.args;
     let (kind, pair) = (kind as i32, i64::from(call.data.nr) == libc::SYS_socketpair);
     let close_on_exec = kind & libc::SOCK_CLOEXEC != 0;
-    match &errands.run(&Errand::UnixSocket { kind, pair })?[..] {
+    match &helper.run(&HelperRequest::UnixSocket { kind, pair })?[..] {
         [only] => call.return_descriptor(only, close_on_exec)?,
         both => {
             let mut numbers = Vec::new();

@@ -23,18 +23,18 @@ pub fn run(plan: &Plan, control: &Channel) -> Result<(), SetupError> {
     (control.send(&Report::Done, &[notes.as_fd()])).map_err(|cause| Step::Start.failed(cause))?;
     drop(notes);
 
-    let (go, say_go) = pipe2(nix::fcntl::OFlag::O_CLOEXEC).map_err(failed)?;
+    let (start_signal, start_command) = pipe2(nix::fcntl::OFlag::O_CLOEXEC).map_err(failed)?;
     let Some(command) = sys::fork_with(0).map_err(failed)? else {
-        drop(say_go);
-        finish(control, command::run(plan, control, go.into()));
+        drop(start_command);
+        finish(control, command::run(plan, control, start_signal.into()));
     };
     // Keeps the channel to the supervisor out of reach through /proc/1.
     prctl::set_dumpable(false).map_err(failed)?;
-    attend(command, control, say_go.into()).map_err(|cause| Step::Start.failed(cause))
+    serve(command, control, start_command.into()).map_err(|cause| Step::Start.failed(cause))
 }
 
 /// Carries out orders and reaps orphans, until the command ends or the supervisor hangs up.
-fn attend(command: Pid, control: &Channel, mut say_go: io::PipeWriter) -> io::Result<()> {
+fn serve(command: Pid, control: &Channel, mut start_command: io::PipeWriter) -> io::Result<()> {
     let children = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_NONBLOCK)?;
     loop {
         let mut both =
@@ -45,7 +45,7 @@ fn attend(command: Pid, control: &Channel, mut say_go: io::PipeWriter) -> io::Re
         };
         if both[0].any() != Some(false) {
             match control.receive()?.map(|received| received.message) {
-                Some(Order::Run) => io::Write::write_all(&mut say_go, b"go")?,
+                Some(Order::Run) => io::Write::write_all(&mut start_command, b"go")?,
                 Some(Order::Signal {
                     number,
                     whole_group,

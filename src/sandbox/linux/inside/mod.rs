@@ -1,13 +1,13 @@
 //! The code that runs within the sandbox's namespaces, before the command and beside it.
-//! It reads in this order: `keeper`, `init`, `mounts`, `command`, `landlock`, `seccomp`, `tracer`.
+//! It reads in this order: `monitor`, `init`, `mounts`, `command`, `landlock`, `seccomp`, `tracer`.
 
 mod command;
-mod errands;
+mod helper;
 mod init;
-mod keeper;
 pub mod landlock;
-mod lister;
+mod monitor;
 mod mounts;
+mod read_ahead;
 mod registers;
 pub mod seccomp;
 mod tracer;
@@ -15,13 +15,13 @@ mod tracer;
 use super::channel::{Channel, Report};
 use super::error::SetupError;
 
-/// The `argv[0]` that the supervisor gives the keeper.
+/// The `argv[0]` that the supervisor gives the monitor.
 pub const NAME: &str = "aixgate-sandbox";
 
-/// In a process that was started as a keeper, runs it and never returns.
+/// In a process that was started as a monitor, runs it and never returns.
 pub fn enter_if_inside() {
     if std::env::args_os().next().is_some_and(|name| name == NAME) {
-        keeper::main();
+        monitor::main();
     }
 }
 

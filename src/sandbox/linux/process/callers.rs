@@ -11,12 +11,12 @@ use super::{Intent, Thread};
 use crate::gate::Caller;
 use crate::sandbox::linux::tracing::Tracing;
 
-/// Far less than it takes for a thread id to come round again.
+/// How long an answer is cached. The kernel takes far longer to reuse a thread id.
 const LIFETIME: Duration = Duration::from_millis(100);
 const MOST_REMEMBERED: usize = 1024;
 
 pub struct Callers {
-    keeper: u32,
+    monitor: u32,
     supervisor: u32,
     tracing: Arc<Tracing>,
     recent: Mutex<Recent>,
@@ -25,6 +25,7 @@ pub struct Callers {
 #[derive(Default)]
 struct Recent {
     callers: HashMap<u32, (Instant, Known)>,
+    /// Counts execs, so that an answer that was read from /proc during one is not cached.
     execs: u64,
 }
 
@@ -32,9 +33,9 @@ struct Recent {
 type Known = (Arc<Caller>, u32);
 
 impl Callers {
-    pub fn new(keeper: u32, tracing: Arc<Tracing>) -> Self {
+    pub fn new(monitor: u32, tracing: Arc<Tracing>) -> Self {
         Self {
-            keeper,
+            monitor,
             supervisor: std::process::id(),
             tracing,
             recent: Mutex::default(),
@@ -55,7 +56,7 @@ impl Callers {
             }
         };
         let (pid, parent) = thread.family().unwrap_or((thread.0, 0));
-        let ours = pid == self.keeper || pid == self.supervisor;
+        let ours = pid == self.monitor || pid == self.supervisor;
         let caller = Arc::new(Caller {
             pid,
             exe: thread.link("exe").unwrap_or_default(),
@@ -78,8 +79,8 @@ impl Callers {
         Intent::of(thread, &self.tracing)
     }
 
-    pub fn is_keeper(&self, caller: &Caller) -> bool {
-        caller.pid == self.keeper
+    pub fn is_monitor(&self, caller: &Caller) -> bool {
+        caller.pid == self.monitor
     }
 
     /// Call this when a process has loaded another program, and has only one thread left.

@@ -165,7 +165,7 @@ impl View {
         handle: Option<u64>,
     ) -> io::Result<Attributes> {
         let _paths = self.files.keep_paths();
-        if new.name().is_none() || self.callers.is_keeper(by) {
+        if new.name().is_none() || self.callers.is_monitor(by) {
             return self.current_attributes(id);
         }
         let (path, found) = self.reach(id)?;

@@ -22,7 +22,7 @@ impl View {
         let _paths = self.files.keep_paths();
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
-        if self.callers.is_keeper(by) {
+        if self.callers.is_monitor(by) {
             // It is replaying what the host has made already.
             let stat = self.files.locate(&child.path)?.stat;
             return match stat.format() != new.format()
@@ -46,7 +46,7 @@ impl View {
         (folder, name): Name,
         is_folder: bool,
     ) -> io::Result<Option<Located>> {
-        if self.callers.is_keeper(by) {
+        if self.callers.is_monitor(by) {
             return self.staged_removal().map(|()| None);
         }
         let _paths = self.files.keep_paths();

@@ -40,7 +40,7 @@ impl View {
         mut add: impl FnMut(u64, &OsStr, &Entry) -> bool,
     ) -> io::Result<bool> {
         let mut by = self.callers.of(thread);
-        let is_ahead = self.callers.is_keeper(&by);
+        let is_ahead = self.callers.is_monitor(&by);
         if is_ahead {
             // The kernel keeps a listing for everyone, so there is none without an event.
             by = self.read_ahead.on_behalf_of(folder).ok_or(Errno::EACCES)?;

@@ -41,7 +41,7 @@ impl View {
         let _paths = self.files.keep_paths();
         let parent = self.parent(folder)?;
         let child = self.child(&parent, name);
-        if self.callers.is_keeper(by)
+        if self.callers.is_monitor(by)
             && let Some(staged) = self.staged_lookup(&child)
         {
             return staged.map(Lookup::Found);

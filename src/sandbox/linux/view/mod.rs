@@ -49,7 +49,7 @@ use self::replay::Replays;
 use self::retries::Retries;
 use self::volumes::Volumes;
 use self::watches::Watches;
-use super::channel::Errands;
+use super::channel::Helper;
 use super::process::Callers;
 use super::programs::Programs;
 use crate::files::Files;
@@ -67,7 +67,7 @@ pub struct View {
     pub files: Files,
     programs: Programs,
     /// Folders on PATH that show only what may run.
-    sifted: Vec<PathBuf>,
+    filtered_path: Vec<PathBuf>,
     nodes: Mutex<Nodes>,
     handles: Handles,
     retries: Retries,
@@ -98,7 +98,7 @@ impl View {
             callers,
             files,
             programs: Programs::default(),
-            sifted: Vec::new(),
+            filtered_path: Vec::new(),
 
             nodes: Mutex::new(Nodes::new(&root.stat)),
             handles: Handles::default(),
@@ -124,8 +124,8 @@ impl View {
     pub fn serve(
         self: &Arc<Self>,
         device: OwnedFd,
-        errands: Errands,
-        lister: UnixDatagram,
+        helper: Helper,
+        read_ahead: UnixDatagram,
     ) -> io::Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let mut config = Config::default();
@@ -142,8 +142,8 @@ impl View {
 
         let view = self.clone();
         spawn("coherence", move || view.follow_host())?;
-        self.serve_replays(errands)?;
-        self.serve_reading_ahead(lister)?;
+        self.serve_replays(helper)?;
+        self.serve_reading_ahead(read_ahead)?;
         self.serve_locks()?;
         let view = self.clone();
         spawn("view", move || {

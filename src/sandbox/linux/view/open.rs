@@ -32,7 +32,7 @@ pub struct Opened {
 impl View {
     pub(super) fn open(&self, thread: Thread, id: Id, flags: OFlag) -> io::Result<Opened> {
         let by = &self.callers.of(thread);
-        if self.callers.is_keeper(by) {
+        if self.callers.is_monitor(by) {
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
             return Ok(Opened { handle: 0, flags });
         }

@@ -78,12 +78,12 @@ impl View {
             &paths(&open),
         );
         if job.exec_is_allow_list {
-            self.sifted = paths(&fixed);
+            self.filtered_path = paths(&fixed);
         }
     }
 
-    pub fn sifted_folders(&self) -> impl Iterator<Item = &Path> {
-        self.sifted.iter().map(PathBuf::as_path)
+    pub fn filtered_path_folders(&self) -> impl Iterator<Item = &Path> {
+        self.filtered_path.iter().map(PathBuf::as_path)
     }
 
     /// Fails, with an event, for a name on PATH whose program may not run.
@@ -98,7 +98,7 @@ impl View {
 
     /// The program behind a name on PATH, if it may not run and so is not shown.
     pub(super) fn withheld_program(&self, child: &Child) -> Option<Identified> {
-        self.sifted_folders()
+        self.filtered_path_folders()
             .find(|folder| folder.as_os_str() == child.parent.path.as_os_str())?;
         let program = self.identify(self.candidate(&child.path)?, &[child.name.into()]);
         // Links that may run lead to it by its own name.

@@ -2,7 +2,7 @@
 //!
 //! git looks at each tracked file by name, which is a round trip for each, and only then lists the
 //! folders. A listing tells the kernel of many files at once. So git's first lookup in a folder is
-//! held back while the keeper lists that folder through the mount.
+//! held back while the monitor lists that folder through the mount.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -30,7 +30,7 @@ const SMALL_FOLDER: i64 = 16 << 10;
 /// git may want only one file of a larger folder, so it must first make a lookup there for every 16
 /// or so further names. Listing those costs a few times what the lookup did.
 const BYTES_PER_LOOKUP: i64 = 512;
-/// A lookup holds its folder's lock. If a change queues for that lock, the keeper waits behind it,
+/// A lookup holds its folder's lock. If a change queues for that lock, the monitor waits behind it,
 /// and only answering the lookup ends that.
 const STUCK: Duration = Duration::from_millis(100);
 
@@ -38,7 +38,7 @@ pub type Answer = Box<dyn FnOnce(&View, &Caller) + Send>;
 
 #[derive(Default)]
 pub struct ReadAhead {
-    keeper: OnceLock<UnixDatagram>,
+    monitor: OnceLock<UnixDatagram>,
     state: Mutex<State>,
     busy: Condvar,
 }
@@ -49,7 +49,7 @@ struct State {
     /// Each time that readings get stuck, it takes twice as many lookups to try again.
     setbacks: u32,
     folders: HashMap<Id, Reading>,
-    /// How many pages of listings the keeper has asked for.
+    /// How many pages of listings the monitor has asked for.
     pages: u64,
 }
 
@@ -59,7 +59,7 @@ struct Reading {
 }
 
 impl ReadAhead {
-    /// Whom the keeper is listing a folder for.
+    /// Whom the monitor is listing a folder for.
     pub fn on_behalf_of(&self, folder: Id) -> Option<Arc<Caller>> {
         let mut state = self.state.lock();
         state.pages += 1;
@@ -83,10 +83,10 @@ impl ReadAhead {
 }
 
 impl View {
-    /// The keeper lists each folder whose path is sent to it.
-    pub(super) fn serve_reading_ahead(self: &Arc<Self>, keeper: UnixDatagram) -> io::Result<()> {
-        keeper.set_nonblocking(true)?;
-        self.read_ahead.keeper.get_or_init(|| keeper);
+    /// The monitor lists each folder whose path is sent to it.
+    pub(super) fn serve_reading_ahead(self: &Arc<Self>, monitor: UnixDatagram) -> io::Result<()> {
+        monitor.set_nonblocking(true)?;
+        self.read_ahead.monitor.get_or_init(|| monitor);
         let (ahead, view) = (self.read_ahead.clone(), Arc::downgrade(self));
         spawn("ahead", move || {
             while let (stuck, Some(view)) = (ahead.await_stuck(), view.upgrade()) {
@@ -97,7 +97,7 @@ impl View {
         })
     }
 
-    /// Answers a lookup in `folder`: at once, or when the keeper has the start of its listing.
+    /// Answers a lookup in `folder`: at once, or when the monitor has the start of its listing.
     pub(super) fn answer_lookup(
         &self,
         by: &Arc<Caller>,
@@ -108,9 +108,9 @@ impl View {
             return answer(self, by);
         }
         let path = self.nodes.lock().inside_path(folder);
-        let send = |keeper: &UnixDatagram| keeper.send(path.as_os_str().as_bytes()).is_ok();
+        let send = |monitor: &UnixDatagram| monitor.send(path.as_os_str().as_bytes()).is_ok();
         let mut state = self.read_ahead.state.lock();
-        if state.folders.contains_key(&folder) || !self.read_ahead.keeper.get().is_some_and(send) {
+        if state.folders.contains_key(&folder) || !self.read_ahead.monitor.get().is_some_and(send) {
             drop(state);
             return answer(self, by);
         }

@@ -1,7 +1,7 @@
 //! Waking the watchers inside when the host changes a file.
 //!
-//! Dropping a cache raises no inotify event. So the keeper acts the change out on the mount, and the
-//! view, which knows the keeper, answers as if it had done it.
+//! Dropping a cache raises no inotify event. So the monitor acts the change out on the mount, and the
+//! view, which knows the monitor, answers as if it had done it.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -23,7 +23,7 @@ use super::watches::ENTRY;
 use super::{View, spawn};
 use crate::files::{Stat, kind_of};
 use crate::policy::Access;
-use crate::sandbox::linux::channel::{Errand, Errands, Gesture};
+use crate::sandbox::linux::channel::{FileEvent, Helper, HelperRequest};
 
 /// As many events as inotify itself holds by default. Past that they are dropped.
 const MOST_WAITING: usize = 16 * 1024;
@@ -40,19 +40,19 @@ pub struct Replays {
 struct Replay {
     folder: Id,
     name: OsString,
-    gesture: Gesture,
+    event: FileEvent,
     /// The node that a removed name had, so that watchers of the file itself hear too.
     removed: Option<Id>,
-    /// The keeper was shown the removed file, and not a new one by the same name.
+    /// The monitor was shown the removed file, and not a new one by the same name.
     staged: bool,
 }
 
 impl View {
-    pub fn start_echoing(&self) {
+    pub fn start_replaying(&self) {
         self.replays.wanted.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn serve_replays(self: &Arc<Self>, errands: Errands) -> io::Result<()> {
+    pub(super) fn serve_replays(self: &Arc<Self>, helper: Helper) -> io::Result<()> {
         let (queue, waiting) = sync_channel::<Replay>(MOST_WAITING);
         self.replays.queue.get_or_init(|| queue);
         let view = Arc::downgrade(self);
@@ -64,19 +64,19 @@ impl View {
                     .inside_path(replay.folder)
                     .join(&replay.name)
                     .into();
-                let errand = Errand::Echo {
+                let request = HelperRequest::Replay {
                     path,
-                    gesture: replay.gesture,
+                    event: replay.event,
                 };
                 *view.replays.current.lock() = Some(replay);
                 // It fails when the file has changed again since, and then another replay follows.
-                let _ = errands.run(&errand);
+                let _ = helper.run(&request);
                 *view.replays.current.lock() = None;
             }
         })
     }
 
-    /// Queues the gestures that tell what happened to a name.
+    /// Queues the events that tell what happened to a name.
     pub(super) fn replay(
         &self,
         folder: Id,
@@ -93,12 +93,12 @@ impl View {
             return;
         };
         let path = self.child(&parent, name).path;
-        let say = |gesture, format, removed| {
+        let say = |event, format, removed| {
             if self.gate.access(&path, kind_of(format)) != Access::Hidden {
                 let _ = queue.try_send(Replay {
                     folder,
                     name: name.into(),
-                    gesture,
+                    event,
                     removed,
                     staged: false,
                 });
@@ -106,7 +106,7 @@ impl View {
         };
         let remove = |format, node| {
             say(
-                Gesture::Remove {
+                FileEvent::Remove {
                     folder: format == libc::S_IFDIR,
                 },
                 format,
@@ -125,29 +125,29 @@ impl View {
         }
         let Some(now) = now else { return };
         if mask.intersects(ENTRY) {
-            say(Gesture::Create(now.format()), now.format(), None);
+            say(FileEvent::Create(now.format()), now.format(), None);
         }
-        say(Gesture::Modify, now.format(), None);
+        say(FileEvent::Modify, now.format(), None);
         // While a program is open for writing it cannot be run.
         if now.is_file()
             && now.st_mode & 0o111 == 0
             && mask.intersects(ENTRY | Mask::IN_CLOSE_WRITE)
         {
-            say(Gesture::FinishWriting, now.format(), None);
+            say(FileEvent::FinishWriting, now.format(), None);
         }
     }
 
-    /// What the keeper must find at a name, if that is not what is there.
+    /// What the monitor must find at a name, if that is not what is there.
     pub(super) fn staged_lookup(&self, child: &Child) -> Option<io::Result<Entry>> {
         let mut current = self.replays.current.lock();
         let replay = current
             .as_mut()
             .filter(|it| it.folder == child.parent.id && it.name == child.name)?;
-        let format = match replay.gesture {
-            Gesture::Create(_) => return Some(Err(Errno::ENOENT.into())),
-            Gesture::Remove { folder: true } => libc::S_IFDIR,
-            Gesture::Remove { folder: false } => libc::S_IFREG,
-            Gesture::Modify | Gesture::FinishWriting => return None,
+        let format = match replay.event {
+            FileEvent::Create(_) => return Some(Err(Errno::ENOENT.into())),
+            FileEvent::Remove { folder: true } => libc::S_IFDIR,
+            FileEvent::Remove { folder: false } => libc::S_IFREG,
+            FileEvent::Modify | FileEvent::FinishWriting => return None,
         };
         replay.staged = true;
         let mut nodes = self.nodes.lock();

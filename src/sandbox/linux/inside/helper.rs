@@ -1,4 +1,4 @@
-//! The keeper's second thread, which does for the supervisor what can only be done from inside.
+//! A thread of the monitor that does for the supervisor what needs the sandbox's namespaces.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -11,17 +11,19 @@ use nix::sys::stat::{Mode, SFlag, UtimensatFlags, mknod, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{UnlinkatFlags, mkdir, symlinkat, unlinkat};
 
-use crate::sandbox::linux::channel::{Channel, Errand, Gesture, Report};
+use crate::sandbox::linux::channel::{Channel, FileEvent, HelperRequest, Report};
 
 pub fn serve(channel: Channel, mut own_network: bool) -> io::Result<()> {
     let serve = move || -> io::Result<()> {
         while let Some(received) = channel.receive()? {
             let outcome = match received.message {
-                Errand::Echo { path, gesture } => {
-                    echo(Path::new(&path), gesture).map(|()| Vec::new())
+                HelperRequest::Replay { path, event } => {
+                    replay(Path::new(&path), event).map(|()| Vec::new())
                 }
-                Errand::UnixSocket { kind, pair } => unix_socket(kind, pair, &mut own_network),
-                Errand::TcpSocket { ipv6 } => {
+                HelperRequest::UnixSocket { kind, pair } => {
+                    unix_socket(kind, pair, &mut own_network)
+                }
+                HelperRequest::TcpSocket { ipv6 } => {
                     let family = if ipv6 {
                         AddressFamily::Inet6
                     } else {
@@ -41,23 +43,27 @@ pub fn serve(channel: Channel, mut own_network: bool) -> io::Result<()> {
         }
         Ok(())
     };
-    std::thread::Builder::new().spawn(serve).map(drop)
+    let thread = std::thread::Builder::new().name("helper".into());
+    thread.spawn(serve).map(drop)
 }
 
-/// The view knows this process, and only pretends to do these. The kernel tells watchers all the same.
-fn echo(path: &Path, gesture: Gesture) -> nix::Result<()> {
-    match gesture {
-        Gesture::Create(libc::S_IFDIR) => mkdir(path, Mode::empty()),
-        Gesture::Create(libc::S_IFLNK) => symlinkat("-", AT_FDCWD, path),
-        Gesture::Create(format) => mknod(path, SFlag::from_bits_truncate(format), Mode::empty(), 0),
-        Gesture::Remove { folder: true } => unlinkat(AT_FDCWD, path, UnlinkatFlags::RemoveDir),
-        Gesture::Remove { folder: false } => unlinkat(AT_FDCWD, path, UnlinkatFlags::NoRemoveDir),
+/// The view recognises the monitor, and reports success for these calls without changing anything.
+/// The kernel then raises the inotify events that a real change would.
+fn replay(path: &Path, event: FileEvent) -> nix::Result<()> {
+    match event {
+        FileEvent::Create(libc::S_IFDIR) => mkdir(path, Mode::empty()),
+        FileEvent::Create(libc::S_IFLNK) => symlinkat("-", AT_FDCWD, path),
+        FileEvent::Create(format) => {
+            mknod(path, SFlag::from_bits_truncate(format), Mode::empty(), 0)
+        }
+        FileEvent::Remove { folder: true } => unlinkat(AT_FDCWD, path, UnlinkatFlags::RemoveDir),
+        FileEvent::Remove { folder: false } => unlinkat(AT_FDCWD, path, UnlinkatFlags::NoRemoveDir),
         // Setting the modification time alone is reported as a write.
-        Gesture::Modify => {
+        FileEvent::Modify => {
             let (keep, now) = (TimeSpec::UTIME_OMIT, TimeSpec::UTIME_NOW);
             utimensat(AT_FDCWD, path, &keep, &now, UtimensatFlags::NoFollowSymlink)
         }
-        Gesture::FinishWriting => open(
+        FileEvent::FinishWriting => open(
             path,
             OFlag::O_WRONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK,
             Mode::empty(),

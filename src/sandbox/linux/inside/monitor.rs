@@ -1,4 +1,4 @@
-//! The keeper makes the namespaces, mounts the view, starts init, traces the command, and clears up if
+//! The monitor makes the namespaces, mounts the view, starts init, traces the command, and clears up if
 //! the supervisor dies.
 
 use std::fs::{self, File, OpenOptions};
@@ -18,7 +18,7 @@ use nix::sys::stat::{major, minor, stat};
 use nix::unistd::{Pid, dup2_stdin, getegid, geteuid};
 
 use super::tracer::Tracer;
-use super::{errands, finish, init, lister};
+use super::{finish, helper, init, read_ahead};
 use crate::policy::PROXY;
 use crate::sandbox::linux::channel::{Channel, Order, Received, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
@@ -64,10 +64,10 @@ fn run(control: &Channel) -> Result<(), SetupError> {
         drop((sockets, abort_switch));
         finish(control, init::run(&plan, control));
     };
-    let [errand_socket, folders, trace_events, trace_requests] = sockets;
+    let [helper_socket, folders, trace_events, trace_requests] = sockets;
     let tracer = Tracer::new(trace_events.into(), trace_requests.into());
-    errands::serve(errand_socket.into(), plan.own_network)
-        .and_then(|()| lister::serve(&folders.into()))
+    helper::serve(helper_socket.into(), plan.own_network)
+        .and_then(|()| read_ahead::serve(&folders.into()))
         .and_then(|()| wait_for_init(init, tracer, &awaited, abort_switch))
         .map_err(|cause| Step::Start.failed(cause))
 }

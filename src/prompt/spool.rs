@@ -1,7 +1,9 @@
-//! Where sessions and `aixgate approve` meet: a folder in the config folder, which no sandbox shows.
+//! The spool folder through which sessions and `aixgate approve` pass questions and answers. It lies
+//! in the config folder, which no sandbox shows.
 //!
-//! A question is a file that its session keeps locked, and an answer is a symlink beside it, so
-//! the first one stands. Each `approve` keeps a shared lock on one more file.
+//! A question is a file that its session keeps locked, so an unlocked one belongs to a dead session.
+//! An answer is a symlink beside it, which can be made only once, so the first answer stands. Each
+//! running `approve` keeps a shared lock on one more file, to show that someone is listening.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -15,7 +17,7 @@ use tempfile::NamedTempFile;
 use super::{Answer, Question};
 use crate::config::ConfigDir;
 
-pub struct Desk {
+pub struct Spool {
     folder: PathBuf,
 }
 
@@ -31,7 +33,7 @@ pub struct Waiting {
     pub question: Question,
 }
 
-impl Desk {
+impl Spool {
     pub fn open(config: &ConfigDir) -> Result<Self> {
         config.create()?;
         let folder = config.path().join("prompts");
@@ -41,13 +43,13 @@ impl Desk {
     }
 
     /// Tells sessions that someone is there, for as long as the result is kept.
-    pub fn attend(&self) -> io::Result<File> {
+    pub fn register_listener(&self) -> io::Result<File> {
         let presence = self.presence()?;
         presence.lock_shared().map(|()| presence)
     }
 
-    pub(super) fn is_attended(&self) -> bool {
-        // Another session's look can pass for an attendant, which only delays a no until the next look.
+    pub(super) fn has_listener(&self) -> bool {
+        // Another session's check holds this lock for a moment too. That only delays a no until the next check.
         self.presence().is_ok_and(|file| file.try_lock().is_err())
     }
 

@@ -1,4 +1,5 @@
-//! The keeper's threads that list folders for the view, which fills the kernel's caches.
+//! Threads of the monitor that list folders through the mount when the view asks. One listing fills
+//! the kernel's caches for a whole folder, which spares git a lookup for each file.
 
 use std::io;
 use std::os::unix::net::UnixDatagram;
@@ -14,13 +15,15 @@ const THREADS: usize = 3;
 pub fn serve(view: &UnixDatagram) -> io::Result<()> {
     for _ in 0..THREADS {
         let view = view.try_clone()?;
-        std::thread::Builder::new().spawn(move || {
-            let mut path = [0; libc::PATH_MAX as usize];
-            while let Ok(length) = view.recv(&mut path) {
-                // The view does not wait for long.
-                let _ = list(&path[..length]);
-            }
-        })?;
+        std::thread::Builder::new()
+            .name("read-ahead".into())
+            .spawn(move || {
+                let mut path = [0; libc::PATH_MAX as usize];
+                while let Ok(length) = view.recv(&mut path) {
+                    // If this fails, the view stops waiting for it after a moment.
+                    let _ = list(&path[..length]);
+                }
+            })?;
     }
     Ok(())
 }
@@ -31,6 +34,6 @@ fn list(path: &[u8]) -> nix::Result<()> {
         .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     let mut folder = Dir::from_fd(openat2(AT_FDCWD, path, how)?)?;
     folder.iter().try_for_each(|entry| entry.map(drop))?;
-    // A listing outdates the folder's access time, which git would have to wait for.
+    // A listing makes the kernel drop the folder's cached attributes. Fetching them now spares git that.
     fstat(&folder).map(drop)
 }

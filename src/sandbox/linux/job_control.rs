@@ -42,7 +42,7 @@ pub struct Signals(SignalFd);
 impl Signals {
     /// Blocks them, and leaves their dispositions as they are for the command to inherit.
     pub fn take_over() -> io::Result<Self> {
-        // If this were ignored, the kernel would discard the keeper's end unseen.
+        // If this were ignored, the kernel would discard the monitor's end unseen.
         sys::restore_default(SIGCHLD)?;
         // A file size limit is then an error from `write`, and not the end of the supervisor.
         SigSet::from(SIGXFSZ).thread_block()?;
