@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{Caller, Gate, HostPath, citing, event, is_attempt, is_routine};
 use crate::policy::{Access, Explanation, Kind, OnDeny};
 
-const MOST_LISTED: usize = 8;
+const MOST_LISTED: usize = 10;
 /// Past so many, further hidden names go unlisted. Forgetting one would tell whether it exists,
 /// since the kernel asks again only about a name that does.
 const MOST_NAMES: usize = 1 << 18;
@@ -91,7 +91,7 @@ impl Gate {
         let mut memory = self.why.lock();
         let name = memory.names.hasher().hash_one(look.path);
         let is_new = memory.names.len() < MOST_NAMES && memory.names.insert(name);
-        if is_new && !by.ours && !is_routine(&look) {
+        if is_new && !by.ours && !is_routine(&look) && !is_found_elsewhere(path) {
             Refused::of(&look).put_first_in(&mut memory.latest.hidden);
         }
     }
@@ -114,7 +114,7 @@ impl Gate {
         }
     }
 
-    /// The verdict on a path as the command names it. It looks at no file.
+    /// The verdict on a path as the command names it. It shows no more than the command can see.
     pub fn explain(&self, path: &Path, kind: Kind) -> Explanation {
         let path = plain(path);
         match self.in_own_tmp(&path) {
@@ -137,6 +137,21 @@ impl Gate {
         (cfg!(target_os = "linux") && hides(Kind::Dir) && hides(Kind::File))
             .then(|| scratch.join(rest))
     }
+}
+
+/// A shell tries each folder on PATH for every command, and some of those are partly hidden. GNU's
+/// core utilities look for `/selinux`.
+fn is_found_elsewhere(path: &Path) -> bool {
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+        return false;
+    };
+    let all = std::env::var_os("PATH").unwrap_or_default();
+    let is_systems = || {
+        ["/usr/bin", "/bin"]
+            .iter()
+            .any(|it| Path::new(it).join(name).exists())
+    };
+    path == "/selinux" || std::env::split_paths(&all).any(|it| it == folder) && is_systems()
 }
 
 /// Only the names in `path`, so that whatever the command sends is a path that can be judged.

@@ -61,7 +61,7 @@ pub fn path(explained: &Explanation, for_agent: bool) -> String {
         _ => "may be read, and changed on conditions",
     };
     let mut text = format!("{} {state}.\n", printable(&explained.path));
-    let mut is_limited = false;
+    let mut last_remedy = String::new();
     for (op, verdict) in [("read", &explained.read), ("write", &explained.write)] {
         let Verdict { rule, source, .. } = verdict;
         let _ = writeln!(text, "  {op}: {} ({})", printable(rule), printable(source));
@@ -73,14 +73,21 @@ pub fn path(explained: &Explanation, for_agent: bool) -> String {
                 rule: rule.clone(),
                 source: source.clone(),
             };
-            let _ = writeln!(text, "    {}", printable(remedy(&refused)));
-            is_limited = true;
+            let remedy = remedy(&refused);
+            if remedy != last_remedy {
+                let _ = writeln!(text, "    {}", printable(&remedy));
+            }
+            last_remedy = remedy;
         }
     }
     for note in &explained.notes {
         let _ = writeln!(text, "  note: {}", printable(note));
     }
-    text + if for_agent && is_limited { CLOSING } else { "" }
+    text + if for_agent && !last_remedy.is_empty() {
+        CLOSING
+    } else {
+        ""
+    }
 }
 
 /// It goes by names alone, and looks at no file.
@@ -112,7 +119,7 @@ fn remedy(refused: &Refused) -> String {
         "sockets" if subject.starts_with('/') => format!("It takes {glob} under `sockets.allow` in the policy."),
         "prompt" => "The user was asked, and did not allow it.".into(),
         "redact" | "deny" if is_built_in && source != Spec::OWN_SOURCE && !source.ends_with(')') => format!(
-            "It is kept as a secret. The user can do this step outside the sandbox, or lift the rule with --reveal {glob}"
+            "It is kept as a secret. The user can do this step outside the sandbox, or lift the rule with --reveal {glob}, and allow it too if it is outside the project."
         ),
         "protect" if is_built_in => {
             "What is written there runs later, outside the sandbox, so the change is the user's to make or to review.".into()

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{agents, pnpm, set_variable, variable};
-use crate::resolve::Support;
+use crate::resolve::{Support, real_path, shebang};
 use crate::sandbox::{Job, search_path};
 
 pub fn equip(job: &mut Job, support: &Support, with_notice: bool) -> io::Result<()> {
@@ -29,8 +29,22 @@ pub fn equip(job: &mut Job, support: &Support, with_notice: bool) -> io::Result<
         let path = std::env::join_paths(folders).map_err(io::Error::other)?;
         set_variable(&mut job.env, "PATH", path);
     }
-    match with_notice {
+    match with_notice && takes_the_agents_flags(job) {
         true => agents::brief(job, support),
         false => Ok(()),
     }
+}
+
+/// A program of the agent's name may be a script of the user's, with arguments of its own. It counts
+/// as the agent only if it names the agent and, where it is shell, hands its arguments on.
+fn takes_the_agents_flags(job: &Job) -> bool {
+    let is_shell = |name: &[u8]| name.ends_with(b"sh");
+    let Some(line) = shebang(&job.program) else {
+        return !is_shell(real_path(&job.program).as_os_str().as_encoded_bytes());
+    };
+    let text = crate::yaml::read(&job.program).unwrap_or_default();
+    let has = |part: &[u8]| memchr::memmem::find(&text, part).is_some();
+    let name = job.program.file_name().unwrap_or_default();
+    has(name.as_encoded_bytes())
+        && (has(b"$@") || !line.split(u8::is_ascii_whitespace).any(is_shell))
 }

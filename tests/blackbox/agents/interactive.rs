@@ -159,3 +159,15 @@ fn codex_works_on_a_terminal_with_the_flags_that_run_advises() {
     assert!(heard.contains("read-by-the-agent") && heard.contains("API_TOKEN="));
     assert!(!heard.contains(SECRET));
 }
+
+#[test]
+fn gemini_on_a_terminal_is_told_of_the_sandbox_and_asks_nothing_about_it() {
+    let world = developer();
+    let trusted = json!({world.project.to_str().unwrap(): "TRUST_FOLDER"}).to_string();
+    world.write("~/.gemini/trustedFolders.json", &trusted);
+    let session = Session::new(&world, Agent::Gemini, &[]).args(&["--prompt-interactive", PROMPT]);
+    let screen = Screen::open(&world, &session);
+    assert!(!screen.shows(FAREWELL).contains("Do you trust"));
+    assert!(session.heard().contains("Do not work round a refusal"));
+    assert_eq!(world.read("~/.gemini/trustedFolders.json"), trusted);
+}

@@ -91,6 +91,16 @@ fn an_identical_policy_is_trusted_in_the_repositorys_other_worktrees_only() {
 }
 
 #[test]
+fn a_script_of_an_agents_name_gets_the_notice_only_if_it_hands_its_arguments_on() {
+    let world = World::new();
+    let run = || world.aixgate(&["run", "--", "claude", "first"]).ok();
+    script(&world, "/bin/claude", "echo \"$1\"");
+    assert_eq!(run(), "first\n");
+    script(&world, "/bin/claude", "echo /opt/claude \"$@\"");
+    assert_has(&run(), "aixgate why");
+}
+
+#[test]
 fn a_folder_that_the_agents_own_flag_adds_is_granted() {
     let world = World::new();
     world.write("~/work/lib/a", "a\n");
