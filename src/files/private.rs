@@ -15,7 +15,7 @@ use nix::sys::stat::FileStat;
 
 use super::{Files, Located, New, Stat, if_present};
 use crate::gate::{Caller, HostPath, Private, Request};
-use crate::held::{Origin, Slot};
+use crate::held::Slot;
 use crate::policy::Kind;
 
 /// The size of the largest file that is read whole, far above any real settings or script.
@@ -166,19 +166,16 @@ impl Files {
 
     pub(super) fn set_private(&self, by: &Caller, permit: &Private, slot: Slot) -> io::Result<()> {
         let path = permit.path();
-        let reason = match permit.rule() {
-            Some(rule) => Origin {
-                rule: rule.name().into(),
-                rule_source: rule.source().into(),
-                ..Origin::default()
-            },
-            None => self.copies.pointed_to(path).unwrap_or_default(),
-        };
-        let origin = Origin {
-            pid: by.pid,
-            exe: by.exe.clone(),
-            ..reason
-        };
+        let mut origin = self.gate.origin(path, permit.rule());
+        if let Some(pointer) = self
+            .copies
+            .pointed_to(path)
+            .filter(|_| permit.rule().is_none())
+        {
+            (origin.rule, origin.rule_source) = (pointer.rule, pointer.rule_source);
+            origin.keys.clear();
+        }
+        (origin.pid, origin.exe) = (by.pid, by.exe.clone());
         self.copies.set(path, slot, &origin)?;
         self.copies.reread(path);
         Ok(())

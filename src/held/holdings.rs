@@ -16,6 +16,7 @@ use super::snapshot::Shape;
 /// What the user should hear about a project's held changes.
 #[derive(Debug, Default)]
 pub struct Status {
+    pub project: Option<Project>,
     /// The paths that this run has left for review.
     pub held: Vec<PathBuf>,
     /// How many more wait from other runs.
@@ -88,6 +89,7 @@ impl<'a> Holdings<'a> {
     /// Saves the backlog, and says how it stands. `session` is that of a run that has just ended.
     pub fn close(mut self, session: Option<SessionId>) -> io::Result<Status> {
         let mut status = Status {
+            project: Some(self.project.clone()),
             in_commits: history::in_heads(&mut self),
             ..Status::default()
         };

@@ -64,7 +64,8 @@ impl Project {
         Some(self.root.as_path()).filter(|root| *root != NO_PROJECT)
     }
 
-    pub(super) fn is_in_use(&self) -> bool {
+    /// Whether anything was ever held in it.
+    pub fn is_in_use(&self) -> bool {
         self.folder.exists()
     }
 

@@ -96,7 +96,13 @@ impl Settling<'_, '_> {
             let new = match &line.now {
                 Now::Released => base.clone(),
                 Now::Removed => Snapshot::ABSENT,
-                Now::Copy(name) => read_copy(&self.folder.join(name), place, origin, &found),
+                Now::Copy(name) => {
+                    // After an earlier run's `git stash`, the masks are those of the host's version.
+                    let masked = if found.is_file() { &found } else { &base };
+                    let copy = read_copy(&self.folder.join(name), place, origin, masked);
+                    // Only a crash of the machine loses a copy, and that is no removal.
+                    copy.unwrap_or_else(|| found.clone())
+                }
             };
             if new.shape == Shape::Unreadable && line.now != Now::Released {
                 let cause = format!(
@@ -250,25 +256,17 @@ impl Settling<'_, '_> {
     }
 }
 
-/// `found` is the version that the run started from, whose masked values are put back.
-fn read_copy(copy: &Path, place: &Place, origin: &Origin, found: &Snapshot) -> Snapshot {
-    // The run may have taken away the permission to read it.
-    if let Ok(attributes) = copy.symlink_metadata()
-        && attributes.is_file()
-    {
-        let _ = fs::set_permissions(
-            copy,
-            Permissions::from_mode(attributes.permissions().mode() | 0o400),
-        );
+/// Puts back the values that were masked in `original`.
+fn read_copy(copy: &Path, place: &Place, origin: &Origin, original: &Snapshot) -> Option<Snapshot> {
+    let attributes = copy.symlink_metadata().ok()?;
+    if attributes.is_file() {
+        // The run may have taken away the permission to read it.
+        let mode = attributes.permissions().mode() | 0o400;
+        let _ = fs::set_permissions(copy, Permissions::from_mode(mode));
     }
     let mut new = Snapshot::of(copy);
-    if new.shape == Shape::Absent {
-        // Only a crash of the machine loses a copy, and that is no removal.
-        return found.clone();
+    if let Some(masks) = origin.masks.as_ref().filter(|_| new.is_file()) {
+        new.content = masks.unmask(place.path.file_name()?, &original.content, &new.content);
     }
-    if let (Some(masks), Some(name), true) = (&origin.masks, place.path.file_name(), new.is_file())
-    {
-        new.content = masks.unmask(name, &found.content, &new.content);
-    }
-    new
+    Some(new)
 }

@@ -51,6 +51,7 @@ pub fn summary(ended: &Ended) -> String {
             .iter()
             .flat_map(|it| it.lines(*id, &tally.history)),
     );
+    lines.extend(ended.held.waiting_lines());
     lines.push(format!("more: aixgate audit show {id}"));
     lines.join("\n")
 }

@@ -54,6 +54,8 @@ impl Observer for Counter {
     fn decided(&self, event: &Event) {
         match event.decision {
             Decision::Allow if event.op == Op::Exec => self.0.lock().commands += 1,
+            // The closing lines name held changes apart.
+            _ if event.detail == crate::gate::HELD => {}
             _ if is_attempt(event) && !is_routine(event) => self.0.lock().add_refusal(event),
             _ => {}
         }

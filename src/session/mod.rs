@@ -7,6 +7,8 @@ mod equip;
 mod files;
 mod header;
 #[cfg(target_os = "linux")]
+pub mod held;
+#[cfg(target_os = "linux")]
 mod outside;
 pub mod pnpm;
 mod scratch;
@@ -51,6 +53,7 @@ pub struct Ended {
     pub not_run: Option<String>,
     pub tally: Tally,
     pub kept: Option<Kept>,
+    pub held: crate::held::Status,
     pub hides_refusals: bool,
     /// The session's /tmp, if anything is left in it.
     pub leftovers: Option<PathBuf>,
@@ -105,6 +108,8 @@ pub fn run(
     let mirror = audit.log.clone().map(|path| settings.mirror(path));
     let asker = asking::asker(config, &settings, &resolved, (id, &mut header))?;
 
+    #[cfg(target_os = "linux")]
+    let mut holding = held::Holding::begin(config, id, &resolved, scratch.path(), warn)?;
     let keeping = Keeping::start(config, id, &settings, &resolved, Some(scratch.path()))?;
     let counter = Arc::new(Counter::new(Places::new(header.project.as_deref(), id)));
     let gate = Arc::new(Gate::new(resolved.policy, secrets, counter.clone()).asking(asker));
@@ -115,6 +120,8 @@ pub fn run(
         &gate,
         keeping.clone(),
     )?;
+    #[cfg(target_os = "linux")]
+    holding.attach(&files);
     let (sandbox, coverage) = Native::prepare(job, gate.clone(), files)?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);
@@ -131,6 +138,10 @@ pub fn run(
     let exit = sandbox.run();
     let status = exit.as_ref().map_or(FAILED, status);
     let error = exit.as_ref().err().map(|error| format!("{error:#}"));
+    #[cfg(target_os = "linux")]
+    let held = holding.end(&gate, warn);
+    #[cfg(not(target_os = "linux"))]
+    let held = crate::held::Status::default();
     let kept = keeping.map(|it| Kept::end(config, it));
     let sealed = ledger.seal(Outcome {
         status: status.into(),
@@ -152,6 +163,7 @@ pub fn run(
         not_run,
         tally: counter.take(),
         kept,
+        held,
         hides_refusals,
         leftovers: scratch.leftovers(),
     })
