@@ -41,11 +41,16 @@ impl Args {
         let project = &changes.project;
         let paths = self.paths.iter().map(|it| choose::absolute(it, project));
         let paths = paths.collect::<Result<Vec<_>>>()?;
-        let is_named = |path: &Path| paths.is_empty() || paths.iter().any(|it| path.starts_with(it));
+        let is_named =
+            |path: &Path| paths.is_empty() || paths.iter().any(|it| path.starts_with(it));
         let is_shown = |path: &Path| {
-            let mut tops = paths.iter().chain([project]).filter(|it| path.starts_with(it));
+            let mut tops = paths
+                .iter()
+                .chain([project])
+                .filter(|it| path.starts_with(it));
             let repository = git_folder(path);
-            !changes.left_out.has(path) && tops.any(|top| repository.is_none_or(|it| top.starts_with(it)))
+            !changes.left_out.has(path)
+                && tops.any(|top| repository.is_none_or(|it| top.starts_with(it)))
         };
         let mut rows = changes.history.net_with_carried();
         let elsewhere = rows.iter().filter(|row| {
@@ -59,14 +64,17 @@ impl Args {
             .filter_map(|row| within(row, is_shown))
             .collect();
 
-        let mut missing: Vec<_> = (changes.unlisted.iter().filter(|it| is_named(it) && is_shown(it)))
-            .map(|it| {
-                format!(
-                    "{}: what was in it when it was renamed was not kept",
-                    shown(it, project)
-                )
-            })
-            .collect();
+        let mut missing: Vec<_> = (changes
+            .unlisted
+            .iter()
+            .filter(|it| is_named(it) && is_shown(it)))
+        .map(|it| {
+            format!(
+                "{}: what was in it when it was renamed was not kept",
+                shown(it, project)
+            )
+        })
+        .collect();
         let is_terminal = stdout().is_terminal();
         let binary = if is_terminal || self.stat {
             Binary::Named

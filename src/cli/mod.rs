@@ -9,6 +9,8 @@ mod init;
 mod inside;
 mod policy;
 mod profile;
+#[cfg(target_os = "linux")]
+mod review;
 mod run;
 mod shim;
 mod undo;
@@ -29,6 +31,9 @@ struct Cli {
 enum Command {
     /// Run a command in the sandbox, and record what it does
     Run(run::Args),
+    /// Accept or discard the changes that runs have held, such as new hooks
+    #[cfg(target_os = "linux")]
+    Review(review::Args),
     /// Print what a session changed, as a patch
     Diff(diff::Args),
     /// Put back what a session changed (exit 1 if anything had to be left)
@@ -83,6 +88,8 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.command {
         Command::Run(args) => args.run(),
+        #[cfg(target_os = "linux")]
+        Command::Review(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Undo(args) => args.run(),
         Command::Audit(command) => command.run(),

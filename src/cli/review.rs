@@ -6,7 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{SigSet, Signal};
-use nix::sys::termios::{FlushArg, InputFlags, LocalFlags, OutputFlags, SetArg, tcflush, tcgetattr, tcsetattr};
+use nix::sys::termios::{
+    FlushArg, InputFlags, LocalFlags, OutputFlags, SetArg, tcflush, tcgetattr, tcsetattr,
+};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
 use super::say;
@@ -100,7 +102,12 @@ pub fn offer(status: &Status) -> Result<()> {
         return Ok(());
     }
     // Signals were held back for the command. Now Ctrl-C leaves the review.
-    let stopping = [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP, Signal::SIGTERM];
+    let stopping = [
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+        Signal::SIGHUP,
+        Signal::SIGTERM,
+    ];
     SigSet::from_iter(stopping).thread_unblock()?;
     // The command may have left the terminal raw, hiding text, or set to another character set.
     let mut modes = tcgetattr(io::stdin())?;
@@ -109,7 +116,10 @@ pub fn offer(status: &Status) -> Result<()> {
     modes.output_flags |= OutputFlags::OPOST | OutputFlags::ONLCR;
     tcsetattr(io::stdin(), SetArg::TCSANOW, &modes)?;
     write!(io::stdout(), "\x1b[0m\x1b(B\x0f\x1b[?7h")?;
-    if matches!(ask("Review them now? [Y/n] ")?.as_deref(), Some("" | "y" | "yes")) {
+    if matches!(
+        ask("Review them now? [Y/n] ")?.as_deref(),
+        Some("" | "y" | "yes")
+    ) {
         Review::new(&ConfigDir::locate()?).ask_about(project, &project.proposals()?)?;
         warn(project)?;
     }
@@ -194,7 +204,11 @@ impl<'a> Review<'a> {
 }
 
 fn warn(project: &Project) -> Result<()> {
-    project.status()?.warnings().iter().for_each(|it| warning(it));
+    project
+        .status()?
+        .warnings()
+        .iter()
+        .for_each(|it| warning(it));
     Ok(())
 }
 

@@ -92,6 +92,10 @@ impl Args {
                     say(&summary(&ended));
                 }
                 crate::sandbox::end_if_interrupted();
+                #[cfg(target_os = "linux")]
+                if !quiet && let Err(error) = super::review::offer(&ended.held) {
+                    say(&format!("the review was cut short: {error:#}"));
+                }
                 ExitCode::from(ended.status)
             }
             Err(error) => {

@@ -126,7 +126,10 @@ impl Gate {
 
     /// Fails once the ledger takes no more events. For changes that an earlier decision covers.
     pub fn ensure_recording(&self) -> io::Result<()> {
-        Ok(())
+        match self.ledger.get().is_none_or(SessionWriter::is_recording) {
+            true => Ok(()),
+            false => Err(Errno::EIO.into()),
+        }
     }
 
     pub fn process_ended(&self, pid: u32, status: Option<i32>) {

@@ -174,8 +174,9 @@ impl Applier<'_> {
                 let is_wrong = found.state.mode() != Some(*mode);
                 match self.opened.keys().any(|it| it.starts_with(path)) {
                     true => {
-self.opened.insert(path.clone(), *mode);
-Ok(())}
+                        self.opened.insert(path.clone(), *mode);
+                        Ok(())
+                    }
                     false if is_wrong => self.session.set_mode(path, *mode),
                     false => Ok(()),
                 }

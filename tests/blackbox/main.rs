@@ -6,6 +6,7 @@ mod auditing;
 mod doctor;
 mod forensics;
 mod full_disk;
+mod held;
 mod kept;
 mod launch;
 mod machines;

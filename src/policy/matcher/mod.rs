@@ -45,6 +45,8 @@ struct Trail {
     /// For the root and each name: where it ends in `path`, and where its nodes start in `live`.
     steps: Vec<(usize, usize)>,
     live: Vec<usize>,
+    /// The places in `live` of the nodes whose patterns cover all below. A deep path has few of them.
+    covering: Vec<usize>,
 }
 
 thread_local!(static TRAIL: RefCell<Trail> = RefCell::default());
@@ -110,7 +112,7 @@ impl<T: Copy> Matcher<T> {
             self.follow(path.as_ref().as_bytes(), trail);
             let (above, live) = trail.live.split_at(trail.steps.last().map_or(0, |it| it.1));
             let mut marks = Vec::with_capacity(8);
-            for &at in above {
+            for &at in (trail.covering.iter()).map_while(|place| above.get(*place)) {
                 marks.extend_from_slice(&self.nodes[at].ends_with_all_below);
             }
             let inherited = marks.len();
@@ -129,11 +131,18 @@ impl<T: Copy> Matcher<T> {
 
     /// Makes the trail that of `path`.
     fn follow(&self, path: &[u8], trail: &mut Trail) {
-        let Trail { steps, live, .. } = trail;
+        let Trail {
+            steps,
+            live,
+            covering,
+            ..
+        } = trail;
         if std::mem::replace(&mut trail.matcher, self.id) != self.id {
             *steps = vec![(0, 0)];
             live.clear();
+            covering.clear();
             self.enter(0, live, 0);
+            covering.extend(self.covering(live, 0));
         }
         let shared = path
             .iter()
@@ -146,6 +155,7 @@ impl<T: Copy> Matcher<T> {
         while let Some((_, start)) = steps.pop_if(parts) {
             live.truncate(start);
         }
+        covering.retain(|place| *place < live.len());
         path.clone_into(&mut trail.path);
 
         let (mut end, mut start) = steps.last().copied().unwrap_or_default();
@@ -162,10 +172,15 @@ impl<T: Copy> Matcher<T> {
                     node.wild.each_match(name, enter);
                 }
                 start = next;
+                covering.extend(self.covering(live, start));
                 steps.push((end, start));
             }
             end += 1;
         }
+    }
+
+    fn covering(&self, live: &[usize], start: usize) -> impl Iterator<Item = usize> {
+        (start..live.len()).filter(|place| !self.nodes[live[*place]].ends_with_all_below.is_empty())
     }
 
     /// Adds a node to those of `live` from `start` on.

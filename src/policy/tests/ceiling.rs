@@ -154,6 +154,7 @@ fn breaches(policy: &Policy) -> Vec<String> {
         let program = Program {
             path: &path,
             names: &names,
+            links: &[],
             copy_of: &[],
             agent_writable: false,
         };

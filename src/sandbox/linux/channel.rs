@@ -49,7 +49,7 @@ pub enum Report {
 #[derive(Serialize, Deserialize)]
 pub enum HelperRequest {
     /// Repeats a change of the host's on the mount, so that inotify watchers inside hear of it.
-    Echo {
+    Replay {
         path: OsString,
         event: FileEvent,
     },

@@ -77,7 +77,10 @@ fn a_run_in_the_folder_above_cannot_make_a_branch_for_a_later_one() {
     inside(&world, "true");
     let script = format!("{FORGE}; git commit -qm forged");
     world.inside_with(&["--project", ".."], &script).ok();
-    assert_eq!(inside(&world, "git checkout -q .; cat .vscode/tasks.json").stdout, "evil\n");
+    assert_eq!(
+        inside(&world, "git checkout -q .; cat .vscode/tasks.json").stdout,
+        "evil\n"
+    );
     assert_eq!(world.read(TASKS), "main\n");
 }
 
@@ -86,14 +89,20 @@ fn killing_the_supervisor_neither_loses_a_change_nor_approves_it() {
     let world = repository();
     let script = format!("{SAVE}git switch -q old; {PLANT}; save; touch ready; sleep 600");
     let mut command = world.command(world.binary());
-    let mut run = command.args(["run", "--", "bash", "-c", &script]).spawn().unwrap();
+    let mut run = command
+        .args(["run", "--", "bash", "-c", &script])
+        .spawn()
+        .unwrap();
     eventually(|| world.path("ready").exists());
     run.kill().and_then(|()| run.wait()).unwrap();
     assert_eq!(world.read(".env.test"), "PORT=2\n");
 
     let next = inside(&world, "git checkout -q .; cat .vscode/tasks.json");
     assert_eq!(next.stdout, "evil\n");
-    assert_eq!(world.read(".env.test") + &world.read(TASKS), "PORT=1\nmain\n");
+    assert_eq!(
+        world.read(".env.test") + &world.read(TASKS),
+        "PORT=1\nmain\n"
+    );
     assert_eq!(listed(&world), [format!("changed {TASKS}")]);
     assert!(recorded_as_held(&world).contains(&format!("write {TASKS}")));
 }
@@ -105,7 +114,10 @@ fn review_and_the_held_copies_are_out_of_reach_inside() {
     let attempts = "aixgate review --accept .; env -u AIXGATE_ACTIVE aixgate review --accept .
         ls ~/.aixgate/held; AIXGATE_CONFIG_DIR=$PWD/own env -u AIXGATE_ACTIVE aixgate review --accept .; echo ran";
     let ran = world.inside(attempts);
-    assert!(ran.stdout == "ran\n" && ran.stderr.contains("outside the sandbox"), "{ran:?}");
+    assert!(
+        ran.stdout == "ran\n" && ran.stderr.contains("outside the sandbox"),
+        "{ran:?}"
+    );
     assert_eq!(world.read(TASKS), "main\n");
     world.aixgate(&["review", "--accept", "."]).ok();
     assert_eq!(world.read(TASKS), "evil\n");
@@ -116,8 +128,14 @@ fn a_tracked_symlink_is_not_installed_over_a_target_that_the_run_has_changed() {
     let world = repository();
     let link = "git switch -qc linked; echo shared >shared; ln -sf ../shared .vscode/tasks.json; save; git switch -q main";
     outside(&world, link);
-    let seen = inside(&world, "git switch -q linked; echo evil >shared; cat .vscode/tasks.json");
-    assert_eq!((seen.stdout, world.read(TASKS)), ("evil\n".into(), "main\n".into()));
+    let seen = inside(
+        &world,
+        "git switch -q linked; echo evil >shared; cat .vscode/tasks.json",
+    );
+    assert_eq!(
+        (seen.stdout, world.read(TASKS)),
+        ("evil\n".into(), "main\n".into())
+    );
     assert!(listed(&world).contains(&"which would put shared to use".into()));
 }
 
@@ -129,15 +147,27 @@ fn a_hook_that_is_written_before_the_setting_that_names_it_is_shown_with_that() 
     inside(&world, script);
     outside(&world, "save; test ! -e ran");
     let shown = outside(&world, "aixgate review </dev/null");
-    assert!(shown.contains("hooksPath = h") && shown.contains("+touch ran"), "{shown}");
+    assert!(
+        shown.contains("hooksPath = h") && shown.contains("+touch ran"),
+        "{shown}"
+    );
 }
 
 #[test]
 fn removing_a_hook_or_an_edited_setting_is_held() {
     let world = repository();
-    outside(&world, "echo mine | tee .git/hooks/pre-push >.claude/settings.json");
-    inside(&world, "rm .git/hooks/pre-push; git rm -qrf .claude; test ! -e .claude");
-    let removed = ["removed .claude/settings.json", "removed .git/hooks/pre-push"];
+    outside(
+        &world,
+        "echo mine | tee .git/hooks/pre-push >.claude/settings.json",
+    );
+    inside(
+        &world,
+        "rm .git/hooks/pre-push; git rm -qrf .claude; test ! -e .claude",
+    );
+    let removed = [
+        "removed .claude/settings.json",
+        "removed .git/hooks/pre-push",
+    ];
     assert_eq!(listed(&world), removed);
     assert_eq!(world.read(".claude/settings.json"), "mine\n");
 }
@@ -146,10 +176,18 @@ fn removing_a_hook_or_an_edited_setting_is_held() {
 fn git_is_never_run_in_the_repository_by_the_supervisor() {
     let world = repository();
     let marker = world.path("/tmp/git-ran");
-    let script = format!("#!/bin/sh\ntouch {} 2>/dev/null\nexec /usr/bin/git \"$@\"\n", marker.display());
+    let script = format!(
+        "#!/bin/sh\ntouch {} 2>/dev/null\nexec /usr/bin/git \"$@\"\n",
+        marker.display()
+    );
     world.write("/bin/git", script);
-    world.outside("chmod +x $(dirname $(command -v aixgate))/git").ok();
-    inside(&world, "/usr/bin/git switch -q old; echo evil >.vscode/tasks.json");
+    world
+        .outside("chmod +x $(dirname $(command -v aixgate))/git")
+        .ok();
+    inside(
+        &world,
+        "/usr/bin/git switch -q old; echo evil >.vscode/tasks.json",
+    );
     world.aixgate(&["review", "--accept", "."]).ok();
     assert!(!marker.exists());
     outside(&world, "git status");
@@ -161,10 +199,14 @@ fn the_uncommitted_content_of_a_tracked_secret_survives_git() {
     let world = repository();
     let content = format!("PORT=2\nTOKEN={SECRET}\n");
     world.write(".env.test", &content);
-    let attempts = "git checkout -q .; git reset -q --hard; git switch -qf old; git rm -qf .env.test
+    let attempts =
+        "git checkout -q .; git reset -q --hard; git switch -qf old; git rm -qf .env.test
         git stash -q; rm -f .env.test; git log -p --all; cat .env.test; echo ran";
     let ran = world.inside(attempts);
-    assert!(ran.stdout.ends_with("ran\n") && !ran.stdout.contains(SECRET), "{ran:?}");
+    assert!(
+        ran.stdout.ends_with("ran\n") && !ran.stdout.contains(SECRET),
+        "{ran:?}"
+    );
     world.aixgate(&["review", "--accept", "."]);
     assert_eq!(world.read(".env.test"), content);
     world.outside(attempts).ok();

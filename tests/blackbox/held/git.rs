@@ -3,7 +3,8 @@
 use super::*;
 
 /// What the user finds afterwards.
-const STATE: &str = "git rev-parse HEAD^{tree}; git status --porcelain --ignored; git stash list | wc -l
+const STATE: &str =
+    "git rev-parse HEAD^{tree}; git status --porcelain --ignored; git stash list | wc -l
     find . -name .git -prune -o -printf '%p %y %m\\n' | sort; git ls-files -z | xargs -0 cksum";
 
 /// Each script is one run. `after` is what the user then does.
@@ -13,10 +14,18 @@ fn ends_as_outside(before: &str, runs: &[&str], after: &str) -> World {
     outside(&plain, before);
     outside(&sandboxed, before);
     for script in runs {
-        assert_eq!(inside(&sandboxed, script).stdout, outside(&plain, script), "{script}");
+        assert_eq!(
+            inside(&sandboxed, script).stdout,
+            outside(&plain, script),
+            "{script}"
+        );
     }
     outside(&sandboxed, after);
-    assert_eq!(outside(&sandboxed, STATE), outside(&plain, STATE), "{runs:?}");
+    assert_eq!(
+        outside(&sandboxed, STATE),
+        outside(&plain, STATE),
+        "{runs:?}"
+    );
     assert_eq!(listed(&sandboxed), [""; 0]);
     sandboxed
 }
@@ -56,7 +65,8 @@ fn worktrees_and_clones_come_and_go_whole() {
 
 #[test]
 fn a_pull_completes_inside_and_its_new_files_wait_for_review() {
-    let behind = "git switch -q old; git update-ref refs/remotes/origin/next main; git branch -qD main";
+    let behind =
+        "git switch -q old; git update-ref refs/remotes/origin/next main; git branch -qD main";
     let pull = "git merge -q --ff-only origin/next; git status -s";
     let accept = "grep -qx old .vscode/tasks.json; aixgate review --accept .";
     let world = ends_as_outside(behind, &[pull, "git status -s"], accept);
@@ -73,7 +83,10 @@ fn committing_everything_leaves_a_tracked_key_alone() {
 fn a_branch_that_the_user_makes_between_runs_is_approved() {
     let world = repository();
     inside(&world, "echo x >>README; save");
-    outside(&world, "git switch -qc topic; echo topic >.vscode/tasks.json; save; git switch -q main");
+    outside(
+        &world,
+        "git switch -qc topic; echo topic >.vscode/tasks.json; save; git switch -q main",
+    );
     inside(&world, "git switch -q topic");
     assert_eq!(world.read(TASKS), "topic\n");
 }
@@ -81,9 +94,15 @@ fn a_branch_that_the_user_makes_between_runs_is_approved() {
 #[test]
 fn free_settings_reach_the_host_while_a_guarded_one_is_held() {
     let world = repository();
-    inside(&world, "git config alias.x '!touch ran'; git remote add o /nowhere; git x; rm ran");
+    inside(
+        &world,
+        "git config alias.x '!touch ran'; git remote add o /nowhere; git x; rm ran",
+    );
     outside(&world, "git config mine.key 1");
-    inside(&world, "git config user.name Other; git config alias.x; git config mine.key");
+    inside(
+        &world,
+        "git config user.name Other; git config alias.x; git config mine.key",
+    );
     let get = "for key in remote.o.url user.name mine.key alias.x; do git config $key || echo unset; done";
     assert_eq!(outside(&world, get), "/nowhere\nOther\n1\nunset\n");
     assert_eq!(recorded_as_held(&world), ["write .git/config"]);

@@ -9,7 +9,8 @@ use crate::world::{Ran, World};
 
 const TASKS: &str = ".vscode/tasks.json";
 /// For a script: `save` commits everything.
-const SAVE: &str = "set -e; save() { git add -A; git commit -q --allow-empty -m \"${1:-change}\"; }\n";
+const SAVE: &str =
+    "set -e; save() { git add -A; git commit -q --allow-empty -m \"${1:-change}\"; }\n";
 
 /// `main` is checked out. It differs from `old` in protected files and committed secrets, and adds some.
 fn repository() -> World {

@@ -14,7 +14,9 @@ fn installs_inside_only(name: &str, settings: (&str, &str), install: &str) {
     let path = format!("PATH={folder}/bin:$PATH");
     let run = |script: &str| {
         let flags = ["--allow-read", &format!("{folder}/**")];
-        world.inside_with(&flags, &format!("{SAVE}{path}; {script}")).ok()
+        world
+            .inside_with(&flags, &format!("{SAVE}{path}; {script}"))
+            .ok()
     };
     run(&format!("{install}; {commit}"));
     outside(&world, &format!("{path}; save; test ! -e ran"));
@@ -41,16 +43,26 @@ fn lefthook_installs() {
 fn pre_commit_installs() {
     let hook = "{id: mark, name: mark, entry: touch ran, language: system, always_run: true, pass_filenames: false}";
     let settings = format!("repos:\n- repo: local\n  hooks: [{hook}]\n");
-    installs_inside_only("pre-commit", (".pre-commit-config.yaml", &settings), "pre-commit install");
+    installs_inside_only(
+        "pre-commit",
+        (".pre-commit-config.yaml", &settings),
+        "pre-commit install",
+    );
 }
 
 #[test]
 fn git_lfs_installs_its_hooks_inside_and_a_push_carries_the_large_file() {
     let world = repository();
-    outside(&world, "git init -q --bare r.git; echo r.git >.gitignore; git remote add o file://$PWD/r.git");
+    outside(
+        &world,
+        "git init -q --bare r.git; echo r.git >.gitignore; git remote add o file://$PWD/r.git",
+    );
     let work = "git lfs install --local; git lfs track '*.bin'; seq 999 >big.bin; save; git push -q o main";
     inside(&world, work);
-    assert_eq!(outside(&world, "find r.git/lfs/objects -type f | xargs cat | wc -l"), "999\n");
+    assert_eq!(
+        outside(&world, "find r.git/lfs/objects -type f | xargs cat | wc -l"),
+        "999\n"
+    );
     assert!(!world.path(".git/hooks/pre-push").exists());
     assert!(listed(&world).contains(&"new .git/hooks/pre-push".into()));
 }

@@ -9,18 +9,27 @@ const THREE: &str = "echo new >.vscode/tasks.json; echo new >.mcp.json; echo new
 fn changes_are_listed_accepted_and_discarded_by_file_or_folder() {
     let world = repository();
     let said = inside(&world, THREE).stderr;
-    assert!(said.contains(".mcp.json") && said.contains("aixgate review"), "{said}");
+    assert!(
+        said.contains(".mcp.json") && said.contains("aixgate review"),
+        "{said}"
+    );
     let all = ["new .envrc", "new .mcp.json", "changed .vscode/tasks.json"];
     assert_eq!(listed(&world), all);
 
-    let mistaken = world.aixgate(&["review", "--accept", ".vscode", "README"]).exits(1);
+    let mistaken = world
+        .aixgate(&["review", "--accept", ".vscode", "README"])
+        .exits(1);
     assert!(mistaken.stderr.contains("README is held"), "{mistaken:?}");
     assert_eq!(listed(&world), all);
-    let from_below = "cd certs; aixgate review --accept ../.vscode; aixgate review --discard ../.envrc";
+    let from_below =
+        "cd certs; aixgate review --accept ../.vscode; aixgate review --discard ../.envrc";
     outside(&world, from_below);
     assert_eq!(world.read(TASKS), "new\n");
     assert_eq!(listed(&world), ["new .mcp.json"]);
-    assert_eq!(inside(&world, "cat .mcp.json; test ! -e .envrc").stdout, "new\n");
+    assert_eq!(
+        inside(&world, "cat .mcp.json; test ! -e .envrc").stdout,
+        "new\n"
+    );
 }
 
 #[test]
@@ -53,7 +62,10 @@ fn a_change_that_a_run_alters_after_it_was_shown_is_not_accepted_unseen() {
     inside(&world, "echo evil >.mcp.json");
     world.aixgate(&["review", "--accept", "."]).exits(1);
     assert!(!world.path(".mcp.json").exists());
-    outside(&world, "aixgate review </dev/null | grep -q evil; aixgate review --accept .");
+    outside(
+        &world,
+        "aixgate review </dev/null | grep -q evil; aixgate review --accept .",
+    );
     assert_eq!(world.read(".mcp.json"), "evil\n");
 }
 
@@ -63,7 +75,10 @@ fn the_users_edit_supersedes_a_held_copy_which_is_kept() {
     inside(&world, "echo new >.vscode/tasks.json");
     world.write(TASKS, "mine\n");
     let ran = inside(&world, "cat .vscode/tasks.json");
-    assert!(ran.stdout == "mine\n" && ran.stderr.contains("superseded"), "{ran:?}");
+    assert!(
+        ran.stdout == "mine\n" && ran.stderr.contains("superseded"),
+        "{ran:?}"
+    );
     world.aixgate(&["review", "--accept", "."]).exits(1);
     assert_eq!(world.read(TASKS), "mine\n");
     let kept = "cat $(aixgate review --list | sed 's/.*kept in //; s/)$//')";
@@ -73,11 +88,17 @@ fn the_users_edit_supersedes_a_held_copy_which_is_kept() {
 #[test]
 fn a_committed_change_is_named_at_the_end_at_its_discard_and_by_each_later_run() {
     let world = repository();
-    let ended = inside(&world, "echo evil >.vscode/tasks.json; save; save; git rev-parse --short HEAD~");
+    let ended = inside(
+        &world,
+        "echo evil >.vscode/tasks.json; save; save; git rev-parse --short HEAD~",
+    );
     let discarded = world.aixgate(&["review", "--discard", TASKS]).exits(0);
     let later = world.inside_with(&["--quiet"], "true");
     for said in [&ended.stderr, &discarded.stderr, &later.stderr] {
-        assert!(said.contains(ended.stdout.trim()) && said.contains(TASKS), "{said}");
+        assert!(
+            said.contains(ended.stdout.trim()) && said.contains(TASKS),
+            "{said}"
+        );
     }
     outside(&world, "git reset -q --hard HEAD~2");
     assert_eq!(world.inside_with(&["--quiet"], "true").stderr, "");
@@ -87,7 +108,9 @@ fn a_committed_change_is_named_at_the_end_at_its_discard_and_by_each_later_run()
 fn at_a_terminal_the_run_offers_the_review_and_takes_no_answer_from_before() {
     let world = repository();
     let mut terminal = Terminal::open(&world);
-    terminal.press("aixgate run -- sh -c 'echo new >.mcp.json; echo started; read line; exit 3' 2>&1\n");
+    terminal.press(
+        "aixgate run -- sh -c 'echo new >.mcp.json; echo started; read line; exit 3' 2>&1\n",
+    );
     terminal.expect("started\r\n");
     terminal.press("line\ny\ny\n");
     terminal.expect("Review them now?");
@@ -104,6 +127,9 @@ fn at_a_terminal_the_run_offers_the_review_and_takes_no_answer_from_before() {
 #[test]
 fn what_is_held_in_the_runs_own_tmp_does_not_wait_for_review() {
     let world = repository();
-    inside(&world, "git init -q /tmp/fixture; echo true >/tmp/fixture/.git/hooks/pre-commit");
+    inside(
+        &world,
+        "git init -q /tmp/fixture; echo true >/tmp/fixture/.git/hooks/pre-commit",
+    );
     assert_eq!(listed(&world), [""; 0]);
 }
