@@ -34,11 +34,13 @@ struct Decisions {
     held_back: BTreeSet<String>,
 }
 
+type WithTips = Rc<(Repository, Tips)>;
+
 pub struct Approvals<'a> {
     project: &'a Project,
     record: Record<Decisions>,
     decisions: Decisions,
-    repositories: RefCell<HashMap<PathBuf, Option<Rc<(Repository, Tips)>>>>,
+    repositories: RefCell<HashMap<PathBuf, Option<WithTips>>>,
 }
 
 impl<'a> Approvals<'a> {

@@ -26,11 +26,13 @@ const STEP_BYTES: u64 = 2048;
 /// Bounds the time and memory that a hostile repository can cost.
 pub struct Budget(Cell<u64>);
 
+type Content = Rc<[u8]>;
+
 pub struct Objects {
     folder: PathBuf,
     /// The packs' index files, listed when first needed.
     indexes: OnceCell<Vec<PathBuf>>,
-    cache: RefCell<HashMap<(ObjectId, Kind), Rc<[u8]>>>,
+    cache: RefCell<HashMap<(ObjectId, Kind), Content>>,
     budget: Budget,
 }
 
