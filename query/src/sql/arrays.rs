@@ -64,18 +64,26 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
     }
 }
 
-fn is_utc(zone: &str) -> bool {
-    [UTC, "UTC", "Etc/UTC", "Z"].contains(&zone)
+/// What a time without a zone is, in one query.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Zoneless {
+    Utc,
+    /// The query converts between zones, so it may be a reading of any clock.
+    Local,
 }
 
-pub fn value(array: &ArrayRef, row: usize) -> Value<'_> {
+pub fn value(array: &ArrayRef, row: usize, zoneless: Zoneless) -> Value<'_> {
+    let is_utc = |zone: &Option<Arc<str>>| match zone {
+        Some(zone) => [UTC, "UTC", "Etc/UTC"].contains(&&**zone),
+        None => zoneless == Zoneless::Utc,
+    };
     if array.is_null(row) {
         return Value::Null;
     }
     let list = |items: ArrayRef| {
         Value::List(
             (0..items.len())
-                .map(|at| value(&items, at).into_owned())
+                .map(|at| value(&items, at, zoneless).into_owned())
                 .collect(),
         )
     };
@@ -85,12 +93,11 @@ pub fn value(array: &ArrayRef, row: usize) -> Value<'_> {
         DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row)),
         DataType::Utf8 => Value::Text(array.as_string::<i32>().value(row).into()),
         DataType::Utf8View => Value::Text(array.as_string_view().value(row).into()),
-        // Any other time is a reading of some local clock. Arrow prints it with that clock's offset
-        // or, where it has none, without a zone.
-        DataType::Timestamp(TimeUnit::Microsecond, Some(zone)) if is_utc(zone) => {
+        // Arrow prints any other time with its offset or, where it has none, without a zone.
+        DataType::Timestamp(TimeUnit::Microsecond, zone) if is_utc(zone) => {
             Value::Time(array.as_primitive::<TimestampMicrosecondType>().value(row))
         }
-        DataType::Timestamp(TimeUnit::Nanosecond, Some(zone)) if is_utc(zone) => Value::Time(
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) if is_utc(zone) => Value::Time(
             array
                 .as_primitive::<TimestampNanosecondType>()
                 .value(row)
@@ -102,7 +109,7 @@ pub fn value(array: &ArrayRef, row: usize) -> Value<'_> {
             let named = fields.iter().zip(array.as_struct().columns());
             Value::Struct(
                 named
-                    .map(|(field, column)| (field.name().clone(), value(column, row)))
+                    .map(|(field, column)| (field.name().clone(), value(column, row, zoneless)))
                     .collect(),
             )
         }

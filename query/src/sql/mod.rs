@@ -76,13 +76,15 @@ pub enum Step {
     Done,
 }
 
-pub struct Batch(RecordBatch);
+pub struct Batch(RecordBatch, arrays::Zoneless);
 
 impl Batch {
     pub fn rows(&self) -> impl Iterator<Item = Vec<Value<'_>>> {
         (0..self.0.num_rows()).map(|row| {
             let columns = self.0.columns().iter();
-            columns.map(|column| arrays::value(column, row)).collect()
+            columns
+                .map(|column| arrays::value(column, row, self.1))
+                .collect()
         })
     }
 }
@@ -146,7 +148,11 @@ async fn run(
     sender: &SyncSender<Result<Step, SqlError>>,
 ) -> Result<(), SqlError> {
     let context = engine.0.join().map_err(|_| engine_failed())??;
-    let (frame, hints) = plan::plan(context, sql, selection, progress.clone()).await?;
+    let plan::Planned {
+        frame,
+        hints,
+        zoneless,
+    } = plan::plan(context, sql, selection, progress.clone()).await?;
     if !hints.is_empty() {
         let _ = sender.send(Ok(Step::Hints(hints)));
     }
@@ -156,7 +162,7 @@ async fn run(
     let mut step = Step::Columns(names);
     while sender.send(Ok(step)).is_ok() {
         match batches.next().await {
-            Some(batch) => step = Step::Rows(Batch(batch?)),
+            Some(batch) => step = Step::Rows(Batch(batch?, zoneless)),
             None => break,
         }
     }

@@ -1,6 +1,7 @@
 //! From text to a plan that can only read the four tables.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::common::DFSchema;
@@ -10,17 +11,24 @@ use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
+use super::arrays::Zoneless;
 use super::scan::{Progress, Provider};
 use super::{SqlError, glob, hints, limits, shorthand};
 use crate::{Selection, Table};
 
-/// Also gives hints about conditions that are likely to be mistakes.
+pub struct Planned {
+    pub frame: DataFrame,
+    /// About conditions that are likely to be mistakes.
+    pub hints: Vec<String>,
+    pub zoneless: Zoneless,
+}
+
 pub async fn plan(
     context: SessionContext,
     sql: &str,
     selection: Arc<Selection>,
     progress: Arc<Progress>,
-) -> Result<(DataFrame, Vec<String>), SqlError> {
+) -> Result<Planned, SqlError> {
     limits::check_text(sql)?;
     for table in Table::ALL {
         let provider = Provider::new(table, selection.clone(), progress.clone());
@@ -32,6 +40,7 @@ pub async fn plan(
     let query = query_in(&mut statement)?;
     limits::check_size(query)?;
     let hints = hints::find(query);
+    let zoneless = zoneless(query);
     shorthand::expand(query, &state);
 
     let named = state.resolve_table_references(&statement)?;
@@ -56,7 +65,11 @@ pub async fn plan(
         .with_allow_dml(false)
         .with_allow_statements(false);
     read_only.verify_plan(&plan).map_err(|_| not_a_query())?;
-    Ok((DataFrame::new(state, plan), hints))
+    Ok(Planned {
+        frame: DataFrame::new(state, plan),
+        hints,
+        zoneless,
+    })
 }
 
 pub fn context() -> Result<SessionContext, SqlError> {
@@ -81,6 +94,20 @@ fn query_in(statement: &mut Statement) -> Result<&mut ast::Statement, SqlError> 
         },
         _ => Err(not_a_query()),
     }
+}
+
+fn zoneless(statement: &ast::Statement) -> Zoneless {
+    let converts = |expr: &ast::Expr| match expr {
+        ast::Expr::AtTimeZone { .. } => ControlFlow::Break(Zoneless::Local),
+        ast::Expr::Function(call)
+            if call.name.to_string().eq_ignore_ascii_case("to_local_time") =>
+        {
+            ControlFlow::Break(Zoneless::Local)
+        }
+        _ => ControlFlow::Continue(()),
+    };
+    let found = ast::visit_expressions(statement, converts);
+    found.break_value().unwrap_or(Zoneless::Utc)
 }
 
 fn not_a_query() -> SqlError {

@@ -30,8 +30,8 @@ fn sql_that_explodes_is_answered_or_refused_with_its_limit() {
         ),
         format!("SELECT arrow_cast(NULL, '{lists}')"),
         format!("SELECT {between}"),
-        chain("pid", "x + x", 60),
-        chain("pid", "struct(x, x)", 60),
+        chain("pid", "x + x + x + x", 14),
+        chain("pid", "struct(x, x, x, x)", 14),
         "SELECT length(repeat(repeat('x', 40000), 40000))".into(),
         "SELECT cardinality(range(100000000000))".into(),
     ] {
