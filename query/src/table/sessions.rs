@@ -78,4 +78,6 @@ columns! { SessionRow, |row|
     warnings: Words = row.stated(|header| header.warnings.as_slice()),
     unrecorded: Words = row.stated(|header| header.unrecorded.as_slice()),
     error: Text = row.outcome.as_ref().map(|outcome| outcome.error.as_deref()),
+    profile_source: Text = row.stated(|header| header.policy["profile_source"].as_str()),
+    managed_policy: Text = row.stated(|header| header.policy["managed_policy"].as_str()),
 }
