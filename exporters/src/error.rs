@@ -2,8 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-
-use crate::transport::Failure;
+use std::time::Duration;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,5 +41,36 @@ impl<T> Context<T> for io::Result<T> {
             path: path.to_owned(),
             cause,
         })
+    }
+}
+
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::Invalid(message.into())
+}
+
+pub(crate) fn require(holds: bool, message: &str) -> Result<()> {
+    holds.then_some(()).ok_or_else(|| invalid(message))
+}
+
+/// Trouble that is not known to be the fault of the messages, which therefore stay due.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub(crate) reason: String,
+    /// Whether it may pass by itself within seconds.
+    pub(crate) is_passing: bool,
+    /// Whether receivers also fail like this over what one request holds, or over its size.
+    pub(crate) may_be_content: bool,
+    /// How long the receiver asked to be left alone.
+    pub(crate) wait: Option<Duration>,
+}
+
+impl Failure {
+    pub(crate) fn new(reason: String, is_passing: bool) -> Self {
+        Self {
+            reason,
+            is_passing,
+            may_be_content: false,
+            wait: None,
+        }
     }
 }

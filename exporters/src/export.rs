@@ -75,7 +75,7 @@ impl<W: Write + Send> Exporter<W> {
             }
         })?;
         match &mut self.sink {
-            Sink::Text(text) => text.flush(&session.header().host),
+            Sink::Text(text) => text.flush([&session.header().host, &session.id().to_string()]),
             #[cfg(feature = "parquet")]
             Sink::Parquet(table) => table.flush(),
         }
@@ -103,16 +103,16 @@ impl<W: Write> Text<W> {
             _ => b'\n',
         });
         if self.piece.len() >= PIECE {
-            self.flush(&event.header.host)?;
+            self.flush([&event.header.host, event.session_id])?;
         }
         Ok(())
     }
 
-    fn flush(&mut self, host: &str) -> io::Result<()> {
+    fn flush(&mut self, source: [&str; 2]) -> io::Result<()> {
         match self.piece.strip_suffix(b",") {
             Some(records) => {
                 let mut line = Vec::with_capacity(records.len() + 1024);
-                otlp::request(&[(host, records)], &mut line);
+                otlp::request(&[(source, records)], &mut line);
                 line.push(b'\n');
                 self.out.write_all(&line)?;
             }

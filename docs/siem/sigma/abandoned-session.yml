@@ -3,7 +3,7 @@ id: b45fcaa6-b407-47cf-8de6-a6421fafcdf9
 status: test
 description: >
   A session's process went without sealing it, so its last moments may be missing; or its record
-  was damaged, or pruned by force, before it was shipped.
+  was damaged, or pruned by force, before it was shipped; or it was erased on request.
 tags:
   - attack.defense-evasion
   - attack.t1070
@@ -16,6 +16,7 @@ detection:
       - abandoned
       - tampered
       - pruned
+      - erased
   condition: selection
 falsepositives:
   - A machine that lost power or ran out of memory during a session

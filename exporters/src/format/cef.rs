@@ -24,6 +24,16 @@ const SEQ: Custom = ("cn1", "seq");
 const PPID: Custom = ("cn2", "ppid");
 const EXISTED: Custom = ("cn3", "existed");
 
+/// The most characters that CEF's dictionary allows for a key. Our own keys have no limit.
+fn longest(key: &str) -> usize {
+    match key {
+        "dvchost" => 100,
+        _ if key.starts_with("aixgate") => usize::MAX,
+        _ if key.starts_with("cs") => 4000,
+        _ => 1023,
+    }
+}
+
 /// A value longer than `limit` bytes is cut short.
 pub fn event(event: &Event, limit: usize, out: &mut Vec<u8>) {
     let Event { header, raw, .. } = event;
@@ -64,28 +74,31 @@ pub fn event(event: &Event, limit: usize, out: &mut Vec<u8>) {
                 .number("out", traffic.received);
         }
     }
-    if limit != usize::MAX {
-        line.number("aixgateTruncated", 1);
-    }
     line.end(op);
 }
 
 pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
     let what = match notice.about {
-        About::Head(_) => "signed",
+        About::Head(_) | About::Digest(_) => "signed",
         About::Session { state, .. } => state.as_str(),
     };
-    let mut line = Line::begin(out, [notice.kind(), what], notice.severity(), notice.time);
+    let kind = notice.kind().as_str();
+    let mut line = Line::begin(out, [kind, what], notice.severity(), notice.time);
     line.text("externalId", &notice.id)
         .text("dvchost", &notice.host)
         .text("suser", &notice.user)
         .text("deviceExternalId", &notice.ledger);
     match &notice.about {
+        // A signed text is worthless once it is cut.
+        About::Head(anchor) if anchor.len() > longest("msg") => line.text("aixgateAnchor", anchor),
         About::Head(anchor) => line.text("msg", anchor),
+        About::Digest(digest) => line.text("aixgateDigest", digest),
         About::Session {
             id,
             profile,
             agent_cmd,
+            profile_source,
+            managed_policy,
             exit_status,
             detail,
             ..
@@ -94,18 +107,21 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
             .custom(SESSION_ID, &id.to_string())
             .custom(PROFILE, profile)
             .custom(AGENT_CMD, agent_cmd)
+            .text("aixgateProfileSource", profile_source)
+            .text("aixgateManagedPolicy", managed_policy)
             .text("msg", detail)
             .text(
                 "outcome",
                 &exit_status.map(|it| it.to_string()).unwrap_or_default(),
             ),
     };
-    line.end(notice.kind());
+    line.end(kind);
 }
 
 struct Line<'a> {
     out: &'a mut Vec<u8>,
     limit: usize,
+    is_truncated: bool,
 }
 
 impl<'a> Line<'a> {
@@ -130,11 +146,15 @@ impl<'a> Line<'a> {
         Self {
             out,
             limit: usize::MAX,
+            is_truncated: false,
         }
     }
 
     /// Parsers drop the spaces that end the last value, so that one is never the agent's.
     fn end(mut self, category: &'static str) {
+        if self.is_truncated {
+            self.number("aixgateTruncated", 1);
+        }
         self.text("cat", category);
     }
 
@@ -148,7 +168,9 @@ impl<'a> Line<'a> {
     fn text(&mut self, key: &str, value: &str) -> &mut Self {
         if !value.is_empty() {
             self.key(&[key, "="]);
-            escape(&clip(value, self.limit), self.out);
+            let limit = self.limit.min(longest(key));
+            self.is_truncated |= value.len() > limit;
+            escape(&clip(value, limit), self.out);
         }
         self
     }

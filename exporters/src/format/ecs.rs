@@ -19,6 +19,7 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
                 identity(json, event.id(), raw.op.as_str());
                 let (category, kinds) = classify(event);
                 let outcome = match raw.decision {
+                    Decision::Allow if event.connection_error().is_some() => "failure",
                     Decision::Allow => "success",
                     Decision::Deny | Decision::Redact => "failure",
                     Decision::Prompt => "unknown",
@@ -45,6 +46,7 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
             json.object("destination", |json| {
                 let peer = event.peer();
                 json.text("address", peer.address)
+                    .optional("domain", peer.domain())
                     .optional("ip", peer.ip)
                     .optional("port", peer.port)
                     .optional("bytes", traffic.map(|it| it.received));
@@ -70,9 +72,9 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
         heading(json, notice.time, &notice.host, &notice.user);
         json.text("message", &notice.message())
             .object("event", |json| {
-                identity(json, &notice.id, notice.kind());
+                identity(json, &notice.id, notice.kind().as_str());
                 match notice.about {
-                    About::Head(_) => json.value("type", ["info"]),
+                    About::Head(_) | About::Digest(_) => json.value("type", ["info"]),
                     About::Session { .. } => {
                         json.value("category", ["session"]).value("type", ["end"])
                     }

@@ -42,6 +42,13 @@ pub struct Peer<'a> {
     pub port: Option<u16>,
 }
 
+impl Peer<'_> {
+    /// The host's name, if it was reached by one.
+    pub fn domain(&self) -> Option<&str> {
+        (self.ip.is_none() && self.port.is_some()).then_some(self.address)
+    }
+}
+
 /// Gives `each` the events of a block that pass the filter.
 pub fn for_each_event<E>(
     session: &Session,
@@ -92,6 +99,12 @@ impl Event<'_> {
 
     pub fn is_refused(&self) -> bool {
         self.raw.decision.is_refusal()
+    }
+
+    /// Why a connection that was allowed then failed, if this is the end of one that did.
+    pub fn connection_error(&self) -> Option<&str> {
+        self.raw.traffic()?;
+        Some(self.raw.detail.split_once(" error=")?.1)
     }
 
     pub fn severity(&self) -> Severity {

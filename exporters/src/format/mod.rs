@@ -14,8 +14,8 @@ pub mod shorten;
 use serde::Deserialize;
 
 pub use event::{Event, for_each_event};
-pub use json::{Object, put};
-pub use notice::{About, Notice};
+pub use json::{Object, close, put};
+pub use notice::{About, Ending, Notice};
 
 const PRODUCT: &str = "aixgate";
 
@@ -85,6 +85,28 @@ fn is_active(c: char) -> bool {
 fn is_plain(text: &[u8], special: u8) -> bool {
     let is_odd = |byte: u8| !matches!(byte, b' '..=b'~') | (byte == b'\\') | (byte == special);
     !text.iter().fold(false, |any, &byte| any | is_odd(byte))
+}
+
+/// What a message is. All but events are notices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MessageKind {
+    Event,
+    Head,
+    Session,
+    Digest,
+}
+
+impl MessageKind {
+    pub const ALL: [Self; 4] = [Self::Event, Self::Head, Self::Session, Self::Digest];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Event => "event",
+            Self::Head => "head",
+            Self::Session => "session",
+            Self::Digest => "digest",
+        }
+    }
 }
 
 /// How much attention a message deserves. Each format has a scale of its own.

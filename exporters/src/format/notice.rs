@@ -1,9 +1,9 @@
-//! What is shipped beside the events: signed heads, and how each session ended.
+//! What is shipped beside the events: signed heads and digests, and how each session ended.
 
 use aixgate_ledger::{SessionId, State};
 use jiff::Timestamp;
 
-use super::{Fields, Severity};
+use super::{Fields, MessageKind, Severity};
 
 pub struct Notice {
     pub id: String,
@@ -18,54 +18,89 @@ pub struct Notice {
 pub enum About {
     /// The text that `audit verify --anchor` takes.
     Head(String),
+    /// A signed [`crate::digest::Digest`].
+    Digest(String),
     Session {
         id: SessionId,
-        state: State,
-        /// Empty, like `agent_cmd`, if the session's header cannot be read.
+        state: Ending,
+        /// Empty, like the next three, if the session's header cannot be read.
         profile: String,
         agent_cmd: String,
+        /// `builtin:NAME` or a file, which tells a built-in profile from one that took its name.
+        profile_source: String,
+        /// The managed policy's file, if one was in force.
+        managed_policy: String,
         exit_status: Option<i32>,
         detail: String,
     },
 }
 
+/// What became of a session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    In(State),
+    /// It was pruned by its id, perhaps long after it was shipped.
+    Erased,
+}
+
+impl Ending {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::In(state) => state.as_str(),
+            Self::Erased => "erased",
+        }
+    }
+}
+
 impl Notice {
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> MessageKind {
         match self.about {
-            About::Head(_) => "head",
-            About::Session { .. } => "session",
+            About::Head(_) => MessageKind::Head,
+            About::Digest(_) => MessageKind::Digest,
+            About::Session { .. } => MessageKind::Session,
+        }
+    }
+
+    /// The session that it is about, or else the ledger.
+    pub fn stream(&self) -> String {
+        match self.about {
+            About::Session { id, .. } => id.to_string(),
+            About::Head(_) | About::Digest(_) => self.ledger.clone(),
         }
     }
 
     pub fn message(&self) -> String {
         match self.about {
-            About::Head(_) => "signed head".into(),
-            About::Session { state, .. } => format!("session {state}"),
+            About::Session { state, .. } => format!("session {}", state.as_str()),
+            About::Head(_) | About::Digest(_) => format!("signed {}", self.kind().as_str()),
         }
     }
 
     pub fn severity(&self) -> Severity {
         match self.about {
-            About::Session {
-                state: State::Tampered,
-                ..
-            } => Severity::Error,
-            About::Session { state, .. } if state != State::Sealed => Severity::Warning,
-            _ => Severity::Info,
+            About::Session { state, .. } => match state {
+                Ending::In(State::Sealed) => Severity::Info,
+                Ending::In(State::Tampered) => Severity::Error,
+                _ => Severity::Warning,
+            },
+            About::Head(_) | About::Digest(_) => Severity::Info,
         }
     }
 
     pub(super) fn fields(&self, fields: &mut impl Fields) {
         fields
-            .text("kind", self.kind())
+            .text("kind", self.kind().as_str())
             .text("ledger", &self.ledger);
         match &self.about {
             About::Head(anchor) => fields.text("anchor", anchor),
+            About::Digest(digest) => fields.text("digest", digest),
             About::Session {
                 id,
                 state,
                 profile,
                 agent_cmd,
+                profile_source,
+                managed_policy,
                 exit_status,
                 detail,
             } => fields
@@ -73,6 +108,8 @@ impl Notice {
                 .text("state", state.as_str())
                 .text("profile", profile)
                 .text("agent_cmd", agent_cmd)
+                .text("profile_source", profile_source)
+                .text("managed_policy", managed_policy)
                 .number("exit_status", exit_status.map(i64::from))
                 .text("detail", detail),
         };

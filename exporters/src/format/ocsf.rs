@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use aixgate_ledger::{Decision, Op};
+use aixgate_ledger::{Decision, Op, Traffic};
 use jiff::Timestamp;
 
 use super::event::{FileAction, file_name};
@@ -21,6 +21,7 @@ const NETWORK: Code = (4001, "Network Activity");
 const LIFECYCLE: Code = (6002, "Application Lifecycle");
 
 const OTHER: u32 = 99;
+const FAILURE: u32 = 2;
 const UNKNOWN_TYPE: u32 = 0;
 
 pub fn event(event: &Event, out: &mut Vec<u8>) {
@@ -57,6 +58,10 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
                     .value("bytes_in", traffic.received);
             });
         }
+        if let Some(error) = event.connection_error() {
+            json.value("status_id", FAILURE)
+                .text("status_detail", error);
+        }
         json.object("unmapped", |json| {
             event.own_fields(json);
             json.text("hash", event.hash);
@@ -67,6 +72,7 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
 pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
     let (class, activity) = match notice.about {
         About::Head(_) => (BASE, (OTHER, "Signed Head")),
+        About::Digest(_) => (BASE, (OTHER, "Signed Digest")),
         About::Session { .. } => (LIFECYCLE, (4, "Stop")),
     };
     Object::write(out, |json| {
@@ -101,8 +107,11 @@ fn classify(event: &Event) -> (Code, Code) {
         (Some(FileAction::SetAccess), _) => (FILE, (7, "Set Security")),
         (Some(FileAction::Inspect), _) => (FILE, (8, "Get Attributes")),
         (None, Op::Exec) => (PROCESS, (1, "Launch")),
-        (None, Op::Connect) if event.raw.traffic().is_some() => (NETWORK, (2, "Close")),
-        (None, Op::Connect) => (NETWORK, (1, "Open")),
+        (None, Op::Connect) => match (event.raw.traffic(), event.connection_error()) {
+            (None, _) => (NETWORK, (1, "Open")),
+            (Some(traffic), Some(_)) if traffic == Traffic::default() => (NETWORK, (4, "Fail")),
+            (Some(_), _) => (NETWORK, (2, "Close")),
+        },
         (None, Op::Syscall) => (KERNEL, (4, "Invoke")),
         (None, _) => (BASE, (OTHER, "Note")),
     }

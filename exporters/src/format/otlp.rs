@@ -8,20 +8,25 @@ use jiff::Timestamp;
 use super::json::{close, put};
 use super::{Event, Fields, Notice, Object, PRODUCT, Severity};
 
-/// An `ExportLogsServiceRequest`. Each item is a host's name and one of its log records.
-pub fn request(records: &[(&str, &[u8])], out: &mut Vec<u8>) {
+/// An `ExportLogsServiceRequest`. Each log record comes after its host's name and its instance.
+///
+/// Loki makes a stream of each instance, and refuses a record that is an hour behind its stream.
+/// So each session is an instance, and a backlog is never behind a later session or a head.
+pub fn request(records: &[([&str; 2], &[u8])], out: &mut Vec<u8>) {
     out.extend_from_slice(br#"{"resourceLogs":["#);
-    for of_host in records.chunk_by(|a, b| a.0 == b.0) {
+    for of_instance in records.chunk_by(|a, b| a.0 == b.0) {
+        let [host, instance] = of_instance[0].0;
         Object::write(out, |json| {
             json.object("resource", |json| {
                 attributes(json, |list| {
                     list.text("service.name", PRODUCT)
-                        .text("host.name", of_host[0].0);
+                        .text("service.instance.id", instance)
+                        .text("host.name", host);
                 });
             })
             .member("scopeLogs", |out| {
                 out.extend_from_slice(br#"[{"scope":{"name":"aixgate"},"logRecords":["#);
-                for (_, record) in of_host {
+                for (_, record) in of_instance {
                     out.extend_from_slice(record);
                     out.push(b',');
                 }

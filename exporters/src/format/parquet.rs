@@ -30,6 +30,8 @@ impl<W: Write + Send> Writer<W> {
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(GROUP_ROWS))
             .set_max_row_group_bytes(Some(GROUP_BYTES))
+            // This names a list's child `element`, as Parquet specifies.
+            .set_coerce_types(true)
             // These never repeat.
             .set_column_dictionary_enabled("ts".into(), false)
             .set_column_dictionary_enabled("seq".into(), false)

@@ -1,8 +1,8 @@
-//! Making an event fit a receiver that would otherwise cut it where it no longer parses.
+//! Making an event fit a receiver that would otherwise refuse it, or cut it where it no longer parses.
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::json::put;
 use super::{Event, Format, PRODUCT, cef};
@@ -30,11 +30,18 @@ fn with_limit(format: Format, event: &Event, longer: &[u8], limit: usize) -> Vec
     }
     let mut json: Value = serde_json::from_slice(longer).expect("it was written as JSON");
     clip_all(&mut json, limit);
-    *match format {
-        Format::Ocsf => &mut json["metadata"]["is_truncated"],
-        Format::Ecs => &mut json[PRODUCT]["truncated"],
-        _ => &mut json["truncated"],
-    } = true.into();
+    match format {
+        Format::Ocsf => json["metadata"]["is_truncated"] = true.into(),
+        Format::Ecs => json[PRODUCT]["truncated"] = true.into(),
+        Format::Otlp => {
+            let mark = json!({"key": "aixgate.truncated", "value": {"boolValue": true}});
+            if let Some(attributes) = json["attributes"].as_array_mut() {
+                attributes.retain(|it| *it != mark);
+                attributes.push(mark);
+            }
+        }
+        _ => json["truncated"] = true.into(),
+    }
     put(&mut out, json);
     out
 }
@@ -43,13 +50,17 @@ fn clip_all(json: &mut Value, limit: usize) {
     match json {
         Value::String(text) => *text = clip(text, limit).into_owned(),
         Value::Object(members) => members.values_mut().for_each(|it| clip_all(it, limit)),
+        // OTLP's attributes are a list, and each of them stays.
+        Value::Array(items) if items.iter().all(|it| it.get("key").is_some()) => {
+            items.iter_mut().for_each(|it| clip_all(it, limit));
+        }
         // A list of arguments has as much room as one text.
         Value::Array(items) => {
             let mut used = 0;
             items.retain_mut(|item| {
                 let has_room = used < limit;
                 clip_all(item, limit.saturating_sub(used));
-                used += item.as_str().map_or(0, str::len) + r#""","#.len();
+                used += item.to_string().len() + 1;
                 has_room
             });
         }

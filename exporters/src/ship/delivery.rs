@@ -2,7 +2,8 @@
 
 use super::Rejection;
 use super::pace::{Backoff, Pace};
-use crate::transport::{Answer, Failure, Fate, Message, Transport};
+use crate::error::Failure;
+use crate::transport::{Answer, Fate, Message, Transport};
 
 /// After this many rejections and no acceptance, it may be the receiver that is at fault.
 const SUSPECT: usize = 16;
@@ -15,6 +16,12 @@ pub struct Delivery<'a> {
     rejections: Vec<(usize, Rejection)>,
     /// Whether the receiver has shown that it can take something.
     is_working: bool,
+    /// Whether the user asked for these messages to be sent once more.
+    is_retry: bool,
+    /// How many times in a row the connection was cut.
+    cuts: u32,
+    /// Whether a failure was shown to come from what the batch holds.
+    blames_content: bool,
 }
 
 /// What became of a batch.
@@ -32,6 +39,7 @@ impl<'a> Delivery<'a> {
         transport: &'a dyn Transport,
         batch: &'a [&'a Message],
         probe: &dyn Fn() -> Option<Message>,
+        is_retry: bool,
         pace: &mut Pace,
     ) -> Outcome {
         let mut delivery = Self {
@@ -40,6 +48,9 @@ impl<'a> Delivery<'a> {
             is_settled: vec![false; batch.len()],
             rejections: Vec::new(),
             is_working: false,
+            is_retry,
+            cuts: 0,
+            blames_content: false,
         };
         let failure = delivery.settle(probe, pace).err();
         let settled = match delivery.is_working {
@@ -66,7 +77,23 @@ impl<'a> Delivery<'a> {
                 continue;
             }
             let messages: Vec<_> = part.iter().map(|&place| self.batch[place]).collect();
-            let failure = match self.transport.send(&messages) {
+            let answer = match self.transport.send(&messages) {
+                Err(failure) if self.is_content_to_blame(&failure, part.len(), probe) => {
+                    Ok(Answer::Refused(failure.reason))
+                }
+                Ok(Answer::Spoiled(reason)) if self.is_retry || part.len() == 1 => {
+                    Ok(Answer::Refused(reason))
+                }
+                Ok(Answer::Spoiled(reason)) => {
+                    self.test_receiver(probe)?;
+                    Ok(Answer::Spoiled(reason))
+                }
+                answer => answer,
+            };
+            if answer.is_ok() {
+                self.cuts = 0;
+            }
+            let failure = match answer {
                 // Halving finds what is at fault in a few requests, and lets the rest through.
                 Ok(Answer::Refused(_)) if part.len() > 1 => {
                     parts.extend([part.split_off(part.len() / 2), part]);
@@ -95,12 +122,45 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
+    /// A 403 or a cut connection may mean that the sender is unwelcome, or only this request.
+    /// It is the request if the receiver takes the probe. One cut may be chance, so it takes two.
+    fn is_content_to_blame(
+        &mut self,
+        failure: &Failure,
+        messages: usize,
+        probe: &dyn Fn() -> Option<Message>,
+    ) -> bool {
+        if !failure.may_be_content {
+            self.cuts = 0;
+            return false;
+        }
+        if self.blames_content && messages > 1 {
+            return true;
+        }
+        self.cuts += 1;
+        if failure.is_passing && self.cuts < 2 {
+            return false;
+        }
+        self.blames_content = match probe().map(|probe| self.transport.send(&[&probe])) {
+            Some(Ok(Answer::Accepted)) => true,
+            Some(Ok(Answer::Each(fates))) => matches!(fates[..], [Fate::Accepted]),
+            _ => false,
+        };
+        self.is_working |= self.blames_content;
+        self.blames_content
+    }
+
     /// Notes what the answer settles, and gives the reason why the rest has to wait.
     fn take(&mut self, answer: Answer, part: &[usize]) -> Option<Failure> {
         let fates = match answer {
             Answer::Each(fates) => fates,
             Answer::Accepted => vec![Fate::Accepted; part.len()],
             Answer::Refused(reason) => vec![Fate::Rejected(reason)],
+            Answer::Spoiled(reason) => {
+                let reason = format!("{reason}; it may have stored some of them");
+                self.reject(part, part.len() as u64, reason);
+                vec![Fate::Accepted; part.len()]
+            }
             Answer::Dropped(count, reason) => {
                 self.reject(part, count.min(part.len() as u64), reason);
                 vec![Fate::Accepted; part.len()]
@@ -130,7 +190,7 @@ impl<'a> Delivery<'a> {
     fn test_receiver(&mut self, probe: &dyn Fn() -> Option<Message>) -> Result<(), Failure> {
         let answer = probe().map(|probe| self.transport.send(&[&probe]));
         let reason = match answer.transpose()? {
-            Some(Answer::Refused(reason)) => Some(reason),
+            Some(Answer::Refused(reason) | Answer::Spoiled(reason)) => Some(reason),
             Some(Answer::Each(mut fates)) => match fates.pop() {
                 Some(Fate::Rejected(reason)) => Some(reason),
                 Some(Fate::Failed(failure)) => return Err(failure),
@@ -154,7 +214,7 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
-    use crate::format::Severity;
+    use crate::format::{MessageKind, Severity};
 
     /// Fails at random, answers in every protocol's way, and never takes a message marked as bad.
     struct Moody(Mutex<(fastrand::Rng, BTreeSet<String>)>);
@@ -176,6 +236,10 @@ mod tests {
             };
             match mood {
                 0 => Err(down),
+                18.. if batch.iter().any(is_bad) => Err(Failure {
+                    may_be_content: true,
+                    ..down
+                }),
                 10.. if batch.iter().any(is_bad) => Ok(Answer::Refused("bad".into())),
                 _ => Ok(Answer::Each(batch.iter().enumerate().map(fate).collect())),
             }
@@ -185,9 +249,10 @@ mod tests {
     fn message(id: usize, is_bad: bool) -> Message {
         Message {
             id: id.to_string(),
-            kind: "event",
+            kind: MessageKind::Event,
             time: jiff::Timestamp::UNIX_EPOCH,
             host: String::new(),
+            stream: String::new(),
             severity: Severity::Info,
             body: if is_bad { b"bad".into() } else { Vec::new() },
         }
@@ -205,7 +270,7 @@ mod tests {
             let (mut left, mut reported) = (Vec::from_iter(&messages), Vec::new());
             while !left.is_empty() {
                 let probe = || Some(message(usize::MAX, false));
-                let outcome = Delivery::run(&receiver, &left, &probe, &mut Pace::default());
+                let outcome = Delivery::run(&receiver, &left, &probe, false, &mut Pace::default());
                 assert_eq!(outcome.failure.is_none(), outcome.settled == left.len());
                 reported.extend(outcome.rejections.into_iter().flat_map(|it| it.ids));
                 left.drain(..outcome.settled);

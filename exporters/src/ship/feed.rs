@@ -6,10 +6,11 @@ use aixgate_ledger::{self as ledger, Filter, Ledger, Reader, Session, SessionInf
 use jiff::Timestamp;
 
 use super::backlog::{Due, find};
+use super::digests::{Signed, policy_of};
 use super::outbox::Outbox;
 use super::store::Mark;
 use super::{Origin, Rejection};
-use crate::format::{About, Notice, for_each_event};
+use crate::format::{About, Ending, Notice, for_each_event};
 use crate::transport::Message;
 use crate::{Destination, Error, Result};
 
@@ -34,6 +35,29 @@ impl Feed<'_> {
         Ok(Message::of_notice(&notice, self.destination))
     }
 
+    pub fn digest(&self, signed: &Signed) -> Message {
+        let time = Timestamp::from_second(signed.time).unwrap_or_default();
+        let about = About::Digest(signed.statement.clone());
+        Message::of_notice(
+            &self.notice(signed.id.clone(), time, about),
+            self.destination,
+        )
+    }
+
+    /// Tells of each erased session once, whatever the filter, since the receiver may have to
+    /// erase its own copy.
+    pub fn erasures(&self, outbox: &mut Outbox) -> Result<()> {
+        let mut untold: Vec<_> = self.reader.erased().collect();
+        untold.retain(|id| !outbox.cursor.erased.contains(&id.to_string()));
+        for info in untold.into_iter().filter_map(|id| find(self.reader, id)) {
+            let Some(time) = info.erased else { continue };
+            let detail = format!("it was erased on request at {time:.0}");
+            let notice = self.ending(&info, Ending::Erased, None, detail);
+            outbox.add(Mark::Erased(info.id), Some(notice))?;
+        }
+        Ok(())
+    }
+
     /// A session that cannot be read stays due, and does not hold up the others.
     pub fn session(&self, due: &Due, outbox: &mut Outbox) -> Result<()> {
         let info = &due.info;
@@ -51,7 +75,12 @@ impl Feed<'_> {
             ledger::Error::Tampered(finding)
                 if !outbox.cursor.damaged.contains(&info.id.to_string()) =>
             {
-                let notice = self.ending(info, State::Tampered, None, finding.in_own_session());
+                let notice = self.ending(
+                    info,
+                    Ending::In(State::Tampered),
+                    None,
+                    finding.in_own_session(),
+                );
                 outbox.add(Mark::Damaged(info.id), Some(notice))
             }
             _ => Ok(()),
@@ -61,9 +90,15 @@ impl Feed<'_> {
     fn rest_of(&self, due: &Due, outbox: &mut Outbox) -> Result<()> {
         let (info, filter) = (&due.info, &self.destination.filter);
         let done = Mark::Done(info.id);
+        if info.erased.is_some() {
+            return outbox.add(done, None);
+        }
         if info.state == State::Pruned {
             let detail = "it was pruned before all of it was shipped".into();
-            return outbox.add(done, Some(self.ending(info, info.state, None, detail)));
+            return outbox.add(
+                done,
+                Some(self.ending(info, Ending::In(info.state), None, detail)),
+            );
         }
         let session = info.open()?;
         if !filter.matches_header(session.header()) {
@@ -73,13 +108,16 @@ impl Feed<'_> {
             outbox.add(Mark::At(info.id, seq + 1), Some(message))
         })?;
         let takes_all = !filter.denied_only && filter.op.is_none() && filter.path.is_none();
+        if info.state != State::Open {
+            outbox.add(Mark::Policy(policy_of(session.header())), None)?;
+        }
         match info.state {
             State::Open => outbox.add(Mark::At(info.id, next_seq), None),
             // Whoever wants only some events does not want to hear that all went well.
             State::Sealed if !takes_all => outbox.add(done, None),
             state => outbox.add(
                 done,
-                Some(self.ending(info, state, Some(&session), String::new())),
+                Some(self.ending(info, Ending::In(state), Some(&session), String::new())),
             ),
         }
     }
@@ -118,7 +156,7 @@ impl Feed<'_> {
             };
             let sent = info.open().map_err(Error::from).and_then(|session| {
                 self.events(&session, 0, &Filter::default(), |_, message| offer(message))?;
-                offer(self.ending(&info, info.state, Some(&session), String::new()))
+                offer(self.ending(&info, Ending::In(info.state), Some(&session), String::new()))
             });
             match sent {
                 Ok(()) => drop(unread.remove(&info.id)),
@@ -133,24 +171,32 @@ impl Feed<'_> {
     fn ending(
         &self,
         info: &SessionInfo,
-        state: State,
+        state: Ending,
         session: Option<&Session>,
         detail: String,
     ) -> Message {
         let header = session.map(Session::header);
         let outcome = session.and_then(|session| session.outcome().ok()?);
+        let of_policy = |key: &str| {
+            header
+                .and_then(|it| it.policy[key].as_str())
+                .unwrap_or_default()
+                .into()
+        };
         let about = About::Session {
             id: info.id,
             state,
             profile: header.map(|it| it.profile.clone()).unwrap_or_default(),
             agent_cmd: header.map(|it| it.agent_cmd.clone()).unwrap_or_default(),
+            profile_source: of_policy("profile_source"),
+            managed_policy: of_policy("managed_policy"),
             exit_status: outcome.as_ref().map(|it| it.status),
             detail: outcome.and_then(|it| it.error).unwrap_or(detail),
         };
         // Anything else is news when it is found, and alerts look only at the recent past.
-        let time = info.ended.filter(|_| state == State::Sealed);
+        let time = info.ended.filter(|_| state == Ending::In(State::Sealed));
         let mut notice = self.notice(
-            format!("{}:{state}", info.id),
+            format!("{}:{}", info.id, state.as_str()),
             time.unwrap_or_else(Timestamp::now),
             about,
         );

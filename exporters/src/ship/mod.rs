@@ -3,6 +3,7 @@
 mod background;
 mod backlog;
 mod delivery;
+mod digests;
 mod feed;
 mod outbox;
 mod pace;
@@ -12,13 +13,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use aixgate_ledger::{Ledger, Reader, State};
+use jiff::Timestamp;
 
 pub use background::Background;
 pub use backlog::{Lag, lag, unshipped};
-pub use store::{Rejected, Rejection};
+pub use store::{Rejected, Rejection, hand_over};
 
 use crate::transport::{self, Transport};
 use crate::{Destination, Error, Result};
+use digests::Signer;
 use feed::Feed;
 use outbox::{Batch, Outbox};
 use pace::{Backoff, Delay, Pace};
@@ -49,6 +52,8 @@ pub struct Report {
     pub rejected: u64,
     /// Why parts of the ledger could not be sent. The rest was.
     pub faults: Vec<String>,
+    /// Why it rejected a digest, without which its copy cannot be checked.
+    pub digest_refusal: Option<String>,
     /// Why shipping stopped short.
     pub error: Option<Error>,
 }
@@ -66,9 +71,12 @@ pub struct Shipper {
     head_taken: Option<Instant>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Load {
+    /// What is due, with more passes to come.
     Due,
+    /// What is due, and a digest whether one is due or not.
+    Last,
     Rejected,
 }
 
@@ -93,7 +101,7 @@ impl Shipper {
     /// Sends all that is due now. A receiver that fails is given some seconds to recover.
     pub fn ship(&mut self) -> Report {
         self.head_taken = None;
-        self.pass(Load::Due, &mut Pace::default())
+        self.pass(Load::Last, &mut Pace::default())
     }
 
     /// Ships for ever, and tells `each` of every attempt.
@@ -121,7 +129,7 @@ impl Shipper {
         let mut backoff = Backoff::new();
         loop {
             let is_last = pace.is_finishing;
-            let report = self.pass(Load::Due, pace);
+            let report = self.pass(if is_last { Load::Last } else { Load::Due }, pace);
             let delay = match &report.error {
                 None => None,
                 Some(Error::Undelivered(failure)) => Some(backoff.between_passes(failure.wait)),
@@ -176,6 +184,7 @@ impl Shipper {
             Some(transport) => transport,
             none => none.insert(transport::open(&self.destination)?),
         };
+        let began = Timestamp::now().as_second();
         let ledger = Ledger::open(&self.config_dir)?;
         let reader = match &mut self.reader {
             Some(reader) => reader.refresh().map(|()| reader)?,
@@ -187,9 +196,25 @@ impl Shipper {
             ledger: &ledger,
             reader,
         };
+        match (self.destination.has_digests, reader.key()) {
+            (true, Some(key)) => {
+                let has_history = cursor.delivered_at.is_some();
+                let digests = cursor.digests.get_or_insert_default();
+                digests.follow(key.name(), has_history);
+            }
+            _ => cursor.digests = None,
+        }
         let mut outbox = Outbox {
             transport: &**transport,
             probe: &|| feed.head().ok(),
+            signer: Signer {
+                ledger: &ledger,
+                reader,
+                origin: &self.origin,
+                successor: (reader.key()).and_then(|key| store::successor(&self.config_dir, key)),
+                max_message_size: self.destination.max_message_size,
+            },
+            carrier: &|signed| feed.digest(signed),
             store: &self.store,
             turn,
             cursor,
@@ -198,10 +223,16 @@ impl Shipper {
             batch: Batch::default(),
             rejections: None,
         };
-        match load {
-            Load::Due => send_due(&feed, &mut outbox, &mut self.head_taken),
-            Load::Rejected => send_rejected(&feed, &mut outbox),
+        if load == Load::Rejected {
+            return send_rejected(&feed, &mut outbox);
         }
+        outbox.send_unsent_digests()?;
+        send_due(&feed, &mut outbox, &mut self.head_taken)?;
+        let digests = outbox.cursor.digests.as_ref();
+        if load == Load::Last || digests.is_some_and(|it| it.is_due(began)) {
+            outbox.send_digests(outbox.report.faults.is_empty().then_some(began))?;
+        }
+        Ok(())
     }
 }
 
@@ -223,6 +254,7 @@ fn send_due(feed: &Feed, outbox: &mut Outbox, head_taken: &mut Option<Instant>) 
         }
     }
     due.iter().try_for_each(|due| feed.session(due, outbox))?;
+    feed.erasures(outbox)?;
     outbox.flush()
 }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::delivery::Delivery;
+use super::digests::{Signed, Signer};
 use super::pace::Pace;
 use super::store::{Cursor, Mark, Store, Turn};
 use super::{Rejection, Report};
@@ -16,6 +17,9 @@ const BATCH_BYTES: usize = 700_000;
 pub struct Outbox<'a> {
     pub transport: &'a dyn Transport,
     pub probe: &'a dyn Fn() -> Option<Message>,
+    pub signer: Signer<'a>,
+    /// Gives the message that carries a digest.
+    pub carrier: &'a dyn Fn(&Signed) -> Message,
     pub store: &'a Store,
     pub turn: &'a Turn,
     pub cursor: &'a mut Cursor,
@@ -38,6 +42,9 @@ impl Outbox<'_> {
         let bytes = message.as_ref().map_or(0, |message| message.body.len());
         if self.batch.steps.len() >= BATCH_STEPS || self.batch.bytes + bytes > BATCH_BYTES {
             self.flush()?;
+            if self.cursor.digests.as_ref().is_some_and(|it| it.is_full()) {
+                self.send_digests(None)?;
+            }
         }
         self.batch.steps.push((mark, message));
         self.batch.bytes += bytes;
@@ -47,7 +54,8 @@ impl Outbox<'_> {
     pub fn flush(&mut self) -> Result<()> {
         let steps = std::mem::take(&mut self.batch).steps;
         let messages: Vec<_> = steps.iter().filter_map(|step| step.1.as_ref()).collect();
-        let outcome = Delivery::run(self.transport, &messages, self.probe, self.pace);
+        let is_retry = self.rejections.is_some();
+        let outcome = Delivery::run(self.transport, &messages, self.probe, is_retry, self.pace);
         self.count(&messages[..outcome.settled], &outcome.rejections);
         // The cursor may pass a rejected event only once that is on record.
         if !outcome.rejections.is_empty() {
@@ -69,6 +77,10 @@ impl Outbox<'_> {
                 break;
             }
             self.cursor.advance(mark);
+            // A rejected message is listed too, so that whoever checks the receiver's copy misses it.
+            if let (Some(digests), Some(message)) = (&mut self.cursor.digests, &message) {
+                digests.add(message);
+            }
         }
         if *self.cursor != before {
             self.store.save(self.cursor, self.turn)?;
@@ -76,6 +88,39 @@ impl Outbox<'_> {
         outcome
             .failure
             .map_or(Ok(()), |it| Err(Error::Undelivered(it)))
+    }
+
+    /// Signs digests of all that was sent so far, and sends them. `caught_up` is as in a digest.
+    pub fn send_digests(&mut self, caught_up: Option<i64>) -> Result<()> {
+        let Some(digests) = &mut self.cursor.digests else {
+            return Ok(());
+        };
+        if let Err(error) = digests.sign(&self.signer, caught_up) {
+            // Events matter more than their proof. Without the chain, the cursor does not grow.
+            self.cursor.digests = None;
+            let error = error.to_string();
+            if !self.report.faults.contains(&error) {
+                self.report.faults.push(error);
+            }
+        }
+        self.store.save(self.cursor, self.turn)?;
+        self.send_unsent_digests()
+    }
+
+    pub fn send_unsent_digests(&mut self) -> Result<()> {
+        let Some(digests) = (self.cursor.digests.as_mut()).filter(|it| !it.unsent.is_empty())
+        else {
+            return Ok(());
+        };
+        let messages: Vec<_> = digests.unsent.iter().map(self.carrier).collect();
+        let messages: Vec<_> = messages.iter().collect();
+        let outcome = Delivery::run(self.transport, &messages, self.probe, false, self.pace);
+        digests.unsent.drain(..outcome.settled);
+        // A receiver that was set up for events alone may turn digests down, and still works.
+        let rejection = outcome.rejections.into_iter().next();
+        self.report.digest_refusal = rejection.map(|it| it.reason);
+        self.store.save(self.cursor, self.turn)?;
+        (outcome.failure).map_or(Ok(()), |it| Err(Error::Undelivered(it)))
     }
 
     fn count(&mut self, settled: &[&Message], rejections: &[Rejection]) {

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use crate::transport::Failure;
+use crate::error::Failure;
 
 /// How long a shipper goes on with a batch, or waits for another shipper, while nothing moves.
 pub const PATIENCE: Duration = Duration::from_secs(20);

@@ -7,12 +7,16 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use aixgate_ledger::SessionId;
+use aixgate_ledger::{PublicKey, SessionId};
 use serde::{Deserialize, Serialize};
 
+use super::digests::Digests;
 use super::pace::PATIENCE;
 use crate::error::Context;
 use crate::{Destination, Error, Result};
+
+const FOLDER: &str = "shipping";
+const HANDOVER: &str = "shipping/handover";
 
 /// How far a destination has come. It only ever errs towards sending again.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +34,10 @@ pub struct Cursor {
     pub delivered_at: Option<i64>,
     /// Why the last attempt failed.
     pub error: Option<String>,
+    /// The sessions whose erasure the destination knows of.
+    pub erased: BTreeSet<String>,
+    /// Absent for a destination that gets none.
+    pub digests: Option<Digests>,
 }
 
 /// A step of the cursor.
@@ -38,6 +46,9 @@ pub enum Mark {
     At(SessionId, u64),
     Damaged(SessionId),
     Done(SessionId),
+    Erased(SessionId),
+    /// A session that ran under this policy has ended.
+    Policy(String),
     Head(String),
     /// For a message that is sent out of turn.
     Nowhere,
@@ -59,6 +70,14 @@ impl Cursor {
             Mark::Done(id) => {
                 self.unfinished.remove(&id.to_string());
                 self.damaged.remove(&id.to_string());
+            }
+            Mark::Erased(id) => {
+                self.erased.insert(id.to_string());
+            }
+            Mark::Policy(policy) => {
+                if let Some(digests) = &mut self.digests {
+                    digests.add_policy(policy);
+                }
             }
             Mark::Head(id) => self.head = id,
             Mark::Nowhere => {}
@@ -113,7 +132,7 @@ impl Drop for Turn {
 
 impl Store {
     pub fn new(config_dir: &Path, destination: &Destination) -> Self {
-        let folder = config_dir.join("shipping");
+        let folder = config_dir.join(FOLDER);
         let file = |kind| folder.join(format!("{}.{kind}", destination.name));
         Self {
             cursor: file("cursor"),
@@ -125,9 +144,7 @@ impl Store {
 
     /// Waits for another shipper as long as that one gets anywhere.
     pub fn take_turn(&self) -> Result<Turn> {
-        (DirBuilder::new().recursive(true).mode(0o700))
-            .create(&self.folder)
-            .cannot("create", &self.folder)?;
+        make_folder(&self.folder)?;
         let file = private().open(&self.lock).cannot("open", &self.lock)?;
         let (mut seen, mut since) = (None, Instant::now());
         loop {
@@ -211,6 +228,26 @@ impl Store {
         let file = private().truncate(true).open(&draft);
         file.and_then(install).cannot("write", path)
     }
+}
+
+/// Notes that the owner of the ledger `from` will go on under the key `to`. Its digests say so from now on.
+pub fn hand_over(config_dir: &Path, from: PublicKey, to: PublicKey) -> Result<()> {
+    let (folder, path) = (config_dir.join(FOLDER), config_dir.join(HANDOVER));
+    make_folder(&folder)?;
+    let file = private().truncate(true).open(&path);
+    let written = file.and_then(|mut file| writeln!(file, "{from}\n{to}").and(file.sync_all()));
+    written.cannot("write", &path)
+}
+
+/// The key that the ledger `from` was handed over to.
+pub fn successor(config_dir: &Path, from: PublicKey) -> Option<PublicKey> {
+    let text = fs::read_to_string(config_dir.join(HANDOVER)).ok()?;
+    text.strip_prefix(&from.to_string())?.parse().ok()
+}
+
+fn make_folder(folder: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.cannot("create", folder)
 }
 
 fn private() -> OpenOptions {

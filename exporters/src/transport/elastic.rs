@@ -34,6 +34,9 @@ struct Item {
     status: u16,
     #[serde(default)]
     error: Value,
+    /// `used` if the document went to a data stream's store of failures, where no search finds it.
+    #[serde(default)]
+    failure_store: Value,
 }
 
 impl Elastic {
@@ -52,6 +55,9 @@ impl Elastic {
             self.client.quote(&format!("{status} {kind}: {words}"))
         };
         match item.status {
+            200..=299 if item.failure_store == "used" => {
+                Fate::Rejected("it could not be indexed, and went to the failure store".into())
+            }
             // The id is taken: an earlier attempt got through, though its answer did not.
             200..=299 | 409 => Fate::Accepted,
             // Such as `index_closed_exception`, which is no fault of this document.

@@ -1,6 +1,7 @@
 //! What the HTTP destinations share: credentials, time limits, and the meaning of a status.
 
 use std::io;
+use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,8 +11,10 @@ use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{HeaderMap, HeaderValue, Request, StatusCode, Uri};
 
 use super::tls::{Tls, connection_failure};
-use super::{Answer, Failure};
+use super::{Answer, Failure, Message, proxy};
+use crate::destination::Url;
 use crate::format::shorten::clip;
+use crate::format::{Object, close};
 use crate::{Destination, Error, Result};
 
 /// Room for an error about each message of a batch.
@@ -23,6 +26,7 @@ const MIN_SECRET: usize = 8;
 const MAX_EXCHANGE: Duration = Duration::from_secs(600);
 const MAX_WAIT: Duration = Duration::from_secs(3600);
 
+#[derive(Clone)]
 pub struct Client {
     agent: Agent,
     url: String,
@@ -50,8 +54,19 @@ pub struct Reply {
 }
 
 impl Client {
+    /// A client for the destination's url, with its headers and its token.
     pub fn new(destination: &Destination, protocol: &Protocol) -> Result<Self> {
-        let Destination { url, timeout, .. } = destination;
+        let mut client = Self::at(&destination.url, destination, protocol)?;
+        client.add_headers(&destination.headers);
+        if let Some(source) = &destination.token {
+            client.authorize(source.read()?, destination, protocol.scheme)?;
+        }
+        Ok(client)
+    }
+
+    /// A client that takes only its certificates and time limit from the destination.
+    pub fn at(url: &Url, destination: &Destination, protocol: &Protocol) -> Result<Self> {
+        let timeout = &destination.timeout;
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             // A redirect would turn the POST into a GET, or take the record elsewhere.
@@ -66,26 +81,38 @@ impl Client {
             config = config.tls_config(Tls::load(&destination.tls)?.for_http);
         }
         // A proxy would see all of a plain request, and has a loopback of its own.
-        if !url.is_secure || url.is_loopback() {
-            config = config.proxy(None);
-        }
+        config = config.proxy(match url.is_secure && !url.is_loopback() {
+            true => proxy::for_host(&url.host, |name| std::env::var(name).ok())?,
+            false => None,
+        });
         let mut client = Self {
             agent: config.build().new_agent(),
             url: endpoint(&url.uri.to_string(), protocol.path),
             place: url.place(),
-            headers: destination.headers.clone(),
+            headers: HeaderMap::new(),
             secrets: Vec::new(),
             private: private_parts(&url.uri, protocol.path),
         };
         let content_type = HeaderValue::from_static(protocol.content_type);
-        client.headers.entry(CONTENT_TYPE).or_insert(content_type);
-        if let Some(source) = &destination.token {
-            client.authorize(source.read()?, destination, protocol.scheme)?;
-        }
+        client.headers.insert(CONTENT_TYPE, content_type);
         Ok(client)
     }
 
-    fn authorize(&mut self, token: String, destination: &Destination, scheme: &str) -> Result<()> {
+    pub fn add_headers(&mut self, headers: &HeaderMap) {
+        self.headers.extend(headers.clone());
+    }
+
+    /// Masks `secret` wherever an answer repeats it.
+    pub fn hide(&mut self, secret: String) {
+        self.secrets.push(secret);
+    }
+
+    pub fn authorize(
+        &mut self,
+        token: String,
+        destination: &Destination,
+        scheme: &str,
+    ) -> Result<()> {
         let (name, value) = match (&destination.token_header, &destination.username) {
             (Some(name), _) => (name.clone(), token.clone()),
             (None, None) => (AUTHORIZATION, format!("{scheme} {token}")),
@@ -122,7 +149,16 @@ impl Client {
                 ureq::Error::Rustls(error) => io::Error::other(error),
                 other => io::Error::other(self.quote(&other.to_string())),
             };
-            connection_failure(&self.place, &error)
+            // A server that will not take a body may answer and close before it is all sent
+            // (RFC 9112, section 9.5). Its answer is then lost.
+            let is_cut = matches!(
+                error.kind(),
+                BrokenPipe | ConnectionReset | ConnectionAborted | UnexpectedEof
+            );
+            Failure {
+                may_be_content: is_cut,
+                ..connection_failure(&self.place, &error)
+            }
         })
     }
 
@@ -135,10 +171,20 @@ impl Client {
         }
     }
 
+    /// As [`Self::judge`], for a protocol whose success has one status only.
+    pub fn expect(&self, reply: &Reply, success: StatusCode) -> Result<Answer, Failure> {
+        if reply.status.is_success() && reply.status != success {
+            return Err(self.stranger(reply, &format!("its receipt, {success}")));
+        }
+        self.judge(reply)
+    }
+
     pub fn failure(&self, reply: &Reply, is_passing: bool) -> Failure {
         Failure {
             reason: self.describe(reply),
             is_passing,
+            // A firewall answers so when a body looks like an attack, as an agent's commands may.
+            may_be_content: reply.status == StatusCode::FORBIDDEN,
             wait: reply.wait,
         }
     }
@@ -149,7 +195,7 @@ impl Client {
         Failure::new(reason, false)
     }
 
-    fn describe(&self, reply: &Reply) -> String {
+    pub fn describe(&self, reply: &Reply) -> String {
         let Self { place, .. } = self;
         let status = reply.status;
         match &*self.quote(&String::from_utf8_lossy(&reply.body)) {
@@ -172,6 +218,17 @@ impl Client {
         let words: Vec<_> = words.split_whitespace().take(MAX_QUOTE).collect();
         clip(&words.join(" "), MAX_QUOTE).into_owned()
     }
+}
+
+/// A JSON array with an object for each message.
+pub fn json_array(batch: &[&Message], members: impl Fn(&Message, &mut Object)) -> Vec<u8> {
+    let mut body = vec![b'['];
+    for message in batch {
+        Object::write(&mut body, |json| members(message, json));
+        body.push(b',');
+    }
+    close(&mut body, b']');
+    body
 }
 
 /// The path, the query and their longer pieces, as sent and decoded. The protocol's path is no secret.

@@ -19,6 +19,8 @@ const PROTOCOL: Protocol = Protocol {
 /// Invalid data, a missing or blank event, and bad indexed fields. The collector's other codes,
 /// such as 7 for a wrong index, are about its set-up.
 const ABOUT_AN_EVENT: [u32; 4] = [6, 12, 13, 15];
+/// Success, and success with a warning that a queue is nearly full.
+const TAKEN: [u32; 3] = [0, 24, 25];
 
 pub struct Splunk {
     client: Client,
@@ -28,7 +30,6 @@ pub struct Splunk {
 
 #[derive(Deserialize)]
 struct Status {
-    #[serde(default)]
     code: u32,
     #[serde(default)]
     text: String,
@@ -69,7 +70,7 @@ impl Transport for Splunk {
         let reply = self.client.post(&body)?;
         let status = serde_json::from_slice::<Status>(&reply.body).ok();
         match (reply.status.as_u16(), status) {
-            (200..=299, Some(Status { code: 0, .. })) => Ok(Answer::Accepted),
+            (200..=299, Some(status)) if TAKEN.contains(&status.code) => Ok(Answer::Accepted),
             (200..=299, _) => Err(self.client.stranger(&reply, "a collector's success")),
             (400, Some(status)) if !ABOUT_AN_EVENT.contains(&status.code) && status.code != 0 => {
                 Err(self.client.failure(&reply, false))

@@ -1,4 +1,4 @@
-//! RFC 5424 messages in counted frames, over TLS (RFC 5425) or TCP (RFC 6587).
+//! RFC 5424 messages over TLS (RFC 5425) or TCP (RFC 6587).
 //!
 //! Syslog has no acknowledgement. The nearest thing is the end of a connection: a receiver that
 //! closes in good order after we did has read all that we sent. So each batch has a connection of
@@ -14,8 +14,8 @@ use rustls::{ClientConfig, ClientConnection, Stream};
 
 use super::tls::{Tls, connection_failure};
 use super::{Answer, Failure, Message, Transport};
-use crate::destination::Url;
-use crate::format::{Event, Severity, shorten};
+use crate::destination::{Framing, Url};
+use crate::format::Severity;
 use crate::{Destination, Result};
 
 /// "Log audit".
@@ -30,13 +30,12 @@ pub struct Syslog {
     url: Url,
     tls: Option<Arc<ClientConfig>>,
     timeout: Duration,
+    framing: Framing,
 }
 
-/// An event that, with its header, the receiver will not cut.
-pub fn body(event: &Event, destination: &Destination) -> Vec<u8> {
-    let header = HEADER + event.header.host.len().min(MAX_HOST);
-    let room = destination.max_message_size - header;
-    shorten::encode(destination.format, event, room)
+/// The most that the header of a message from `host` takes.
+pub fn header_size(host: &str) -> usize {
+    HEADER + host.len().min(MAX_HOST)
 }
 
 impl Syslog {
@@ -46,6 +45,7 @@ impl Syslog {
             url: destination.url.clone(),
             tls: destination.url.is_secure.then(load).transpose()?,
             timeout: destination.timeout,
+            framing: destination.framing,
         })
     }
 
@@ -124,8 +124,15 @@ impl Transport for Syslog {
         let mut frames = Vec::new();
         for message in batch {
             let header = header(message);
-            let _ = write!(frames, "{} {header}", header.len() + message.body.len());
+            if self.framing == Framing::OctetCounted {
+                let _ = write!(frames, "{} ", header.len() + message.body.len());
+            }
+            frames.extend_from_slice(header.as_bytes());
             frames.extend_from_slice(&message.body);
+            // No format leaves a line feed in a message.
+            if self.framing == Framing::Newline {
+                frames.push(b'\n');
+            }
         }
         match self.deliver(&frames) {
             Ok(()) => Ok(Answer::Accepted),
@@ -136,7 +143,7 @@ impl Transport for Syslog {
 
 /// No byte order mark follows: parsers of JSON and CEF do not expect one.
 fn header(message: &Message) -> String {
-    let Message { time, kind, .. } = message;
+    let (time, kind) = (message.time, message.kind.as_str());
     let priority = FACILITY * 8
         + match message.severity {
             Severity::Info => 6,

@@ -1,7 +1,7 @@
 //! Whom a destination trusts, and how it proves itself. Verification cannot be turned off.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rustls::pki_types::pem::PemObject;
@@ -9,17 +9,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{CertificateError, ClientConfig, RootCertStore};
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
-use super::Failure;
-use super::token::read_file;
+use crate::destination::{TlsFiles, read_file};
+use crate::error::Failure;
 use crate::{Error, Result};
-
-#[derive(Debug, Clone)]
-pub struct TlsFiles {
-    /// Trusted in place of the system's roots.
-    pub ca: Option<PathBuf>,
-    pub cert: Option<PathBuf>,
-    pub key: Option<PathBuf>,
-}
 
 type Chain = Vec<CertificateDer<'static>>;
 

@@ -4,6 +4,8 @@ mod bundle;
 mod chosen;
 mod export;
 mod filters;
+mod fleet;
+mod handover;
 mod head;
 mod key;
 mod note;
@@ -59,6 +61,10 @@ pub enum Command {
     Export(export::Export),
     /// Send events to the destinations in the settings (exit 1 while any is undelivered)
     Ship(ship::Ship),
+    /// Check machines by what a SIEM received from them (exit 0 intact, 1 tampered, 2 silent or unchecked)
+    Fleet(fleet::Fleet),
+    /// Tell the destinations, under this machine's key, which key succeeds it
+    Handover(handover::Handover),
     /// Delete old sessions, and record that this was done
     Prune(prune::Prune),
 }
@@ -79,6 +85,8 @@ impl Command {
             Self::Note(note) => note.run(),
             Self::Export(export) => export.run(),
             Self::Ship(ship) => ship.run(),
+            Self::Fleet(fleet) => return fleet.run(),
+            Self::Handover(handover) => handover.run(),
             Self::Prune(prune) => prune.run(),
         };
         done.map_or_else(|error| failed(&error, 1), |()| ExitCode::SUCCESS)

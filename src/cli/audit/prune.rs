@@ -149,6 +149,15 @@ fn keep_unshipped(config: &ConfigDir, due: &mut Vec<SessionInfo>) -> Result<Vec<
     let mut refusals = Vec::new();
     for destination in Settings::load(config)?.destinations() {
         let name = destination.name();
+        if !destination.allows_pruning() && !chosen.is_empty() {
+            due.clear();
+            refusals.push(format!(
+                "refused to prune {}: {name} is a syslog receiver, which never says what it has stored\n\
+                 Check that it has them and pass --force, or set `assume_delivered: true` for it.",
+                count(chosen.len() as u64, "session")
+            ));
+            continue;
+        }
         let unshipped = aixgate_exporters::unshipped(config.path(), destination)?;
         due.retain(|info| !unshipped.contains(&info.id));
         if let kept @ 1.. = chosen.iter().filter(|id| unshipped.contains(id)).count() {

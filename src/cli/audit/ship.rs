@@ -13,7 +13,7 @@ use crate::config::{ConfigDir, Settings};
 use crate::session::shipping::shippers;
 use crate::text::printable;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[group(multiple = false)]
 pub struct Ship {
     /// Keep going, and send new events as they are recorded
@@ -99,7 +99,14 @@ impl Ship {
             }
             None => shipper.ship(),
         };
-        done.push(format!("delivered {}", count(report.delivered, "event")));
+        let events = count(report.delivered, "event");
+        done.push(
+            match shipper.destination().gives_receipts() || report.delivered == 0 {
+                true => format!("delivered {events}"),
+                false => format!("sent {events}, for which syslog gives no receipt"),
+            },
+        );
+        done.extend(digest_refusal(&report));
         let mut trouble = trouble(&report);
         if report.error.is_some()
             && let Ok(lag) = lag(config.path(), shipper.destination())
@@ -127,6 +134,9 @@ fn follow(shipper: &mut Shipper) {
         {
             say(&format!("{name}: {}", rejections(&rejected).join("\n")));
         }
+        if let Some(refusal) = digest_refusal(&report) {
+            say(&format!("{name}: {refusal}"));
+        }
         let now = match &*trouble(&report) {
             [] => "up to date, and following".into(),
             trouble => format!("{}; trying again", trouble.join("\n")),
@@ -142,6 +152,13 @@ fn follow(shipper: &mut Shipper) {
 fn print(name: &str, lines: &[String]) {
     let lines: Vec<_> = lines.iter().map(printable).collect();
     let _ = writeln!(std::io::stdout(), "{name}: {}", lines.join("\n  "));
+}
+
+fn digest_refusal(report: &Report) -> Option<String> {
+    let reason = report.digest_refusal.as_ref()?;
+    Some(format!(
+        "it rejected a digest, so `audit fleet` cannot check its copy ({reason}); to send none, set `digests: false`"
+    ))
 }
 
 fn trouble(report: &Report) -> Vec<String> {

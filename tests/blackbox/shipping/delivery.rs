@@ -57,9 +57,9 @@ fn each_event_goes_once_and_later_runs_send_only_what_is_new() {
     );
     assert!(mock.requests().is_empty());
     assert_eq!(ship(&world, &[]).ok(), "soc: delivered 2500 events\n");
-    let requests = mock.requests().len();
+    let requests = mock.batches().len();
     assert_eq!(ship(&world, &[]).ok(), "soc: delivered 0 events\n");
-    assert_eq!(mock.requests().len(), requests);
+    assert_eq!(mock.batches().len(), requests);
     variety(&world);
     ship(&world, &[]).ok();
     says(
@@ -152,7 +152,13 @@ fn a_refusal_of_the_sender_is_not_retried_and_costs_no_event() {
     for code in [400, 401, 403, 404] {
         let (world, mock, is_mended) = mendable(1500, move |_| status(code));
         says(&ship(&world, &[]).exits(1), &format!("answered {code}"));
-        assert!(mock.requests().len() < if code == 400 { 50 } else { 2 });
+        let most = match code {
+            400 => 50,
+            // A head alone shows that it is the sender that is refused, and not an event.
+            403 => 2,
+            _ => 1,
+        };
+        assert!(mock.requests().len() <= most);
         is_mended.store(true, SeqCst);
         ship(&world, &[]).ok();
         has_each_event_once(&world, &mock);
@@ -184,13 +190,13 @@ fn a_rejected_event_blocks_no_other_and_is_reported_until_it_is_delivered() {
     says(&first, "delivered 1499 events");
     let missing = Vec::from_iter(&ledger_ids(&world) - &mock.event_ids());
     assert_eq!(missing.len(), 1);
-    let requests = mock.requests().len();
+    let requests = mock.batches().len();
     for ran in [first, ship(&world, &[]), ship(&world, &["--status"])] {
         let ran = ran.exits(1);
         says(&ran, &format!("{}: 127.0.0.1", missing[0]));
         says(&ran, "unfit");
     }
-    assert_eq!(mock.requests().len(), requests);
+    assert_eq!(mock.batches().len(), requests);
 
     says(
         &ship(&world, &["--retry-rejected"]).exits(1),
@@ -289,7 +295,8 @@ fn a_filter_passes_only_its_events_and_the_heads() {
         ship(&world, &[]).ok();
         assert_eq!(
             json_lines(&mock.taken()).len() - before,
-            expected + 1,
+            // A head and a digest.
+            expected + 2,
             "{filter}"
         );
     }

@@ -96,6 +96,13 @@ impl Mock {
         self.shared.requests.lock().unwrap().clone()
     }
 
+    /// The requests that carry anything but digests, which travel apart.
+    pub fn batches(&self) -> Vec<Request> {
+        let mut requests = self.requests();
+        requests.retain(|it| !it.body.contains(r#""kind":"digest""#));
+        requests
+    }
+
     /// The bodies of the requests that succeeded.
     pub fn taken(&self) -> String {
         let taken = self.requests().into_iter().filter(|it| it.is_taken);

@@ -133,7 +133,7 @@ fn of_a_bulk_request_only_the_throttled_items_are_sent_again() {
     let ran = ship(&world, &[]).exits(1);
     says(&ran, "delivered 19 events");
     says(&ran, ":6: 400 mapper_parsing_exception: as told");
-    let [first, second] = &mock.requests()[..] else {
+    let [first, second] = &mock.batches()[..] else {
         panic!("not two requests");
     };
     assert!(first.body.ends_with('\n'));
@@ -274,7 +274,7 @@ fn syslog_counts_as_delivered_only_what_the_receiver_read_to_the_end() {
     configure(
         &world,
         &format!(
-            "type: syslog, url: 'tcp://{}'",
+            "type: syslog, url: 'tcp://{}', digests: false",
             listener.local_addr().unwrap()
         ),
     );

@@ -148,12 +148,16 @@ fn a_token_file_works_as_editors_save_it_and_a_bad_one_is_named() {
 
 /// The test's user is root in a namespace with an overlay on /etc, so the machine's is untouched.
 fn ship_managed(world: &World, settings: &str, mode: u32) -> Ran {
+    audit_managed(world, settings, mode, "ship")
+}
+
+fn audit_managed(world: &World, settings: &str, mode: u32, command: &str) -> Ran {
     let file = world.write("/etc/aixgate/config.yaml", settings);
     set_permissions(&file, PermissionsExt::from_mode(mode)).unwrap();
     set_permissions(file.parent().unwrap(), PermissionsExt::from_mode(0o755)).unwrap();
     let etc = world.path("/etc");
     let script = format!(
-        "mount -t overlay none -o lowerdir={}:/etc /etc && aixgate audit ship",
+        "mount -t overlay none -o lowerdir={}:/etc /etc && aixgate audit {command}",
         etc.display()
     );
     run(world
@@ -185,4 +189,21 @@ fn managed_destinations_come_beside_the_users_and_cannot_be_replaced() {
     ship_managed(&world, &named("fleet"), 0o644).ok();
     assert_eq!(fleet.event_ids(), ledger_ids(&world));
     assert_eq!(own.event_ids(), ledger_ids(&world));
+}
+
+#[test]
+fn a_managed_retention_period_holds_against_every_kind_of_prune() {
+    let world = World::new();
+    reads(&world, 5);
+    let prune = |settings, flags| audit_managed(&world, settings, 0o644, &format!("prune {flags}"));
+    for flags in ["--older-than 0s --force", "--session-id last --force"] {
+        says(
+            &prune("retention: 90d", flags).exits(1),
+            "keep each for 90 days",
+        );
+    }
+    says(&prune("retention: 6m", "--older-than 0s").exits(1), "6mo");
+    assert_eq!(prune("", "--older-than 0s").ok().lines().count(), 1);
+    world.write("~/.aixgate/config.yaml", "retention: 1d");
+    says(&ship(&world, &[]).exits(1), "belongs in /etc/aixgate");
 }

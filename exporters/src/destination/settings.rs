@@ -1,24 +1,25 @@
-//! A destination as it is written in the settings, and as it is once checked.
+//! A destination as it is written in the settings, and the checks on it.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use aixgate_ledger::Filter;
 use jiff::SignedDuration;
 use serde::Deserialize;
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use ureq::http::{HeaderName, HeaderValue};
 
+use super::url::Schemes;
+use super::{Destination, Framing, Kind, OAuth, TlsFiles, TokenSource, Url};
+use crate::Result;
+use crate::error::{invalid, require};
 use crate::format::Format;
-use crate::transport::{TlsFiles, TokenSource};
-use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// What rsyslog takes unless it is told otherwise.
-const SYSLOG_MESSAGE: usize = 8096;
-/// What RFC 5425 requires every receiver to take.
-const LEAST_SYSLOG_MESSAGE: usize = 2048;
+/// What RFC 5425 requires every syslog receiver to take.
+const LEAST_MESSAGE: usize = 2048;
+/// A digest's signatures and envelope leave too little room in less.
+const LEAST_FOR_DIGESTS: usize = 4096;
 
 /// One entry of `destinations`. `docs/destinations.md` explains the keys.
 #[derive(Debug, Clone, Deserialize)]
@@ -43,6 +44,13 @@ pub struct DestinationSettings {
     key_file: Option<PathBuf>,
     timeout: Option<String>,
     max_message_size: Option<usize>,
+    framing: Option<Framing>,
+    assume_delivered: Option<bool>,
+    digests: Option<bool>,
+    tenant_id: Option<String>,
+    client_id: Option<String>,
+    token_url: Option<String>,
+    scope: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -58,34 +66,6 @@ struct FilterSettings {
     profile: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
-    Elastic,
-    Splunk,
-    Otlp,
-    Syslog,
-    Webhook,
-}
-
-/// A system that the ledger is shipped to. It holds no secret, only where to find one.
-#[derive(Debug, Clone)]
-pub struct Destination {
-    pub(crate) name: String,
-    pub(crate) kind: Kind,
-    pub(crate) url: Url,
-    pub(crate) format: Format,
-    pub(crate) index: Option<String>,
-    pub(crate) filter: Filter,
-    pub(crate) token: Option<TokenSource>,
-    pub(crate) token_header: Option<HeaderName>,
-    pub(crate) username: Option<String>,
-    pub(crate) headers: HeaderMap,
-    pub(crate) tls: TlsFiles,
-    pub(crate) timeout: Duration,
-    pub(crate) max_message_size: usize,
-}
-
 impl Destination {
     /// Checks the settings, and opens nothing. Relative paths start at `folder`.
     pub fn new(settings: DestinationSettings, folder: &Path) -> Result<Self> {
@@ -94,47 +74,6 @@ impl Destination {
         settings.check_keys().map_err(named)?;
         settings.clone().build(folder).map_err(named)
     }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The variable that holds the token.
-    pub fn secret_variable(&self) -> Option<&str> {
-        match &self.token {
-            Some(TokenSource::Variable(name)) => Some(name),
-            _ => None,
-        }
-    }
-
-    /// The files that hold the token and the client's key.
-    pub fn secret_files(&self) -> impl Iterator<Item = &Path> {
-        let token = match &self.token {
-            Some(TokenSource::File(path)) => Some(path),
-            _ => None,
-        };
-        let files = token.into_iter().chain(&self.tls.key);
-        files.map(PathBuf::as_path)
-    }
-
-    /// The certificates. Whoever can change them can stop or divert shipping.
-    pub fn trusted_files(&self) -> impl Iterator<Item = &Path> {
-        let files = self.tls.ca.iter().chain(&self.tls.cert);
-        files.map(PathBuf::as_path)
-    }
-
-    /// The token as it is now, for those who must keep it out of other places.
-    pub fn token(&self) -> Option<String> {
-        self.token.as_ref()?.read().ok()
-    }
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::Invalid(message.into())
-}
-
-fn require(holds: bool, message: &str) -> Result<()> {
-    holds.then_some(()).ok_or_else(|| invalid(message))
 }
 
 impl DestinationSettings {
@@ -151,19 +90,25 @@ impl DestinationSettings {
     /// A key that would be ignored is a mistake.
     fn check_keys(&self) -> Result<()> {
         use Kind::*;
-        let http = [Elastic, Splunk, Otlp, Webhook];
-        let keys: [(_, _, &[_]); 7] = [
+        let http = [Elastic, Splunk, Otlp, Webhook, Sentinel, Datadog];
+        let any_login = [Elastic, Splunk, Otlp, Webhook];
+        let keys: [(_, _, &[_]); 12] = [
             ("index", self.index.is_some(), &[Elastic, Splunk]),
             ("token_env", self.token_env.is_some(), &http),
             ("token_file", self.token_file.is_some(), &http),
-            ("token_header", self.token_header.is_some(), &http),
-            ("username", self.username.is_some(), &http),
+            ("token_header", self.token_header.is_some(), &any_login),
+            ("username", self.username.is_some(), &any_login),
             ("headers", self.headers.is_some(), &http),
+            ("framing", self.framing.is_some(), &[Syslog]),
             (
-                "max_message_size",
-                self.max_message_size.is_some(),
+                "assume_delivered",
+                self.assume_delivered.is_some(),
                 &[Syslog],
             ),
+            ("tenant_id", self.tenant_id.is_some(), &[Sentinel]),
+            ("client_id", self.client_id.is_some(), &[Sentinel]),
+            ("token_url", self.token_url.is_some(), &[Sentinel]),
+            ("scope", self.scope.is_some(), &[Sentinel]),
         ];
         for (key, is_set, kinds) in keys {
             let applies = !is_set || kinds.contains(&self.r#type);
@@ -174,6 +119,10 @@ impl DestinationSettings {
             "a client certificate needs both `cert_file` and `key_file`",
         )?;
         let has_token = self.token_env.is_some() || self.token_file.is_some();
+        require(
+            has_token || !matches!(self.r#type, Sentinel | Datadog),
+            "this type needs `token_env` or `token_file`",
+        )?;
         match (&self.username, &self.token_header) {
             (None, None) => Ok(()),
             (Some(_), Some(_)) => Err(invalid("give `username` or `token_header`, not both")),
@@ -185,8 +134,11 @@ impl DestinationSettings {
     }
 
     fn build(self, folder: &Path) -> Result<Destination> {
-        let url = Url::parse(&self.url, self.r#type)?;
+        let url = self.url()?;
         let format = self.format()?;
+        let max_message_size = self.max_message_size()?;
+        let has_digests = self.has_digests(format, max_message_size)?;
+        let oauth = (self.r#type == Kind::Sentinel).then(|| self.oauth());
         let file = |path: Option<PathBuf>| path.map(|path| locate(&path, folder));
         let token = match (self.token_env, file(self.token_file)) {
             (Some(_), Some(_)) => {
@@ -202,11 +154,6 @@ impl DestinationSettings {
         require(
             url.is_secure || (self.ca_file.is_none() && self.cert_file.is_none()),
             "certificates are given, but the url does not use TLS",
-        )?;
-        let max_message_size = self.max_message_size.unwrap_or(SYSLOG_MESSAGE);
-        require(
-            max_message_size >= LEAST_SYSLOG_MESSAGE,
-            "`max_message_size` is a number of bytes, 2048 or more",
         )?;
         let headers = self.headers.iter().flatten();
         Ok(Destination {
@@ -227,6 +174,72 @@ impl DestinationSettings {
             },
             timeout: self.timeout.as_deref().map_or(Ok(TIMEOUT), timeout)?,
             max_message_size,
+            framing: self.framing.unwrap_or_default(),
+            oauth: oauth.transpose()?,
+            has_digests,
+            is_delivery_assumed: self.assume_delivered.unwrap_or(false),
+        })
+    }
+
+    fn url(&self) -> Result<Url> {
+        if self.r#type == Kind::Syslog {
+            return Url::parse(&self.url, Schemes::Syslog);
+        }
+        let url = Url::parse(&self.url, Schemes::Http)?;
+        require(
+            self.r#type != Kind::Sentinel || url.uri.path().contains("/streams/"),
+            "`url` must be like https://ENDPOINT/dataCollectionRules/IMMUTABLE_ID/streams/STREAM",
+        )?;
+        Ok(url)
+    }
+
+    fn max_message_size(&self) -> Result<usize> {
+        let size = self.max_message_size.unwrap_or(match self.r#type {
+            // What rsyslog takes unless it is told otherwise.
+            Kind::Syslog => 8096,
+            // Azure cuts a value at 64 KB, wherever that falls.
+            Kind::Sentinel => 60_000,
+            // A request of one such event stays below the usual limit of a megabyte.
+            _ => 500_000,
+        });
+        let message = "`max_message_size` is a number of bytes, 2048 or more";
+        require(size >= LEAST_MESSAGE, message).map(|()| size)
+    }
+
+    fn has_digests(&self, format: Format, max_message_size: usize) -> Result<bool> {
+        let is_possible = matches!(format, Format::Json | Format::Ocsf | Format::Ecs)
+            && max_message_size >= LEAST_FOR_DIGESTS;
+        require(
+            is_possible || self.digests != Some(true),
+            "`digests` need the format `json`, `ocsf` or `ecs`, and a `max_message_size` of 4096 or more",
+        )?;
+        Ok(self.digests.unwrap_or(is_possible))
+    }
+
+    fn oauth(&self) -> Result<OAuth> {
+        let is_plain = |id: &str| {
+            id.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+        };
+        let url = match (&self.tenant_id, &self.token_url) {
+            (None, Some(url)) => url.clone(),
+            (Some(tenant), None) if is_plain(tenant) && !tenant.is_empty() => {
+                format!("https://login.microsoftonline.com/{tenant}/oauth2/v2.0/token")
+            }
+            _ => {
+                return Err(invalid(
+                    "give the directory's id as `tenant_id`, or else a `token_url`",
+                ));
+            }
+        };
+        let url = Url::parse(&url, Schemes::Http).ok();
+        let url = url.filter(|url| url.is_secure || url.is_loopback());
+        let scope = self.scope.as_deref();
+        Ok(OAuth {
+            url: url.ok_or_else(|| invalid("`token_url` must be like https://HOST/PATH"))?,
+            client_id: (self.client_id.clone())
+                .ok_or_else(|| invalid("this type needs the application's `client_id`"))?,
+            scope: scope.unwrap_or("https://monitor.azure.com/.default").into(),
         })
     }
 
@@ -237,6 +250,9 @@ impl DestinationSettings {
             (Kind::Otlp, None | Some(Format::Otlp)) => Ok(Format::Otlp),
             (Kind::Otlp, Some(_)) => Err(invalid("this type takes only the format `otlp`")),
             (_, Some(Format::Otlp)) => Err(invalid("the format `otlp` needs `type: otlp`")),
+            (Kind::Sentinel | Kind::Datadog, Some(Format::Cef)) => Err(invalid(
+                "this type takes the format `json`, `ocsf` or `ecs`",
+            )),
             (_, format) => Ok(format.unwrap_or(Format::Json)),
         }
     }
@@ -305,59 +321,4 @@ fn timeout(text: &str) -> Result<Duration> {
     span.and_then(|span| Duration::try_from(span).ok())
         .filter(|span| (100..=600_000).contains(&span.as_millis()))
         .ok_or_else(|| invalid("`timeout` is between 100ms and 10m, with its unit, as in 30s"))
-}
-
-/// Messages show only the host and port: some services keep a secret in the path.
-#[derive(Debug, Clone)]
-pub(crate) struct Url {
-    pub uri: Uri,
-    /// Without the brackets of an IPv6 address.
-    pub host: String,
-    pub port: u16,
-    pub is_secure: bool,
-}
-
-impl Url {
-    fn parse(text: &str, kind: Kind) -> Result<Self> {
-        let expected = || match kind {
-            Kind::Syslog => invalid("`url` must be like tls://HOST:6514 or tcp://HOST:514"),
-            _ => invalid("`url` must be like https://HOST[:PORT][/PATH]"),
-        };
-        let uri: Uri = text.trim().parse().map_err(|_| expected())?;
-        let scheme = uri.scheme_str().map(str::to_ascii_lowercase);
-        let (is_secure, usual_port) = match (kind == Kind::Syslog, scheme.as_deref()) {
-            (true, Some("tls")) => (true, 6514),
-            (true, Some("tcp")) => (false, 514),
-            (false, Some("https")) => (true, 443),
-            (false, Some("http")) => (false, 80),
-            _ => return Err(expected()),
-        };
-        let authority = uri.authority().ok_or_else(expected)?;
-        require(
-            !authority.as_str().contains('@'),
-            "credentials do not belong in `url`; use `username` with `token_env` or `token_file`",
-        )?;
-        let port = match authority.port_u16() {
-            None if authority.as_str() == authority.host() => usual_port,
-            port => port.ok_or_else(expected)?,
-        };
-        let host = authority.host().trim_matches(['[', ']']).to_owned();
-        if host.is_empty() {
-            return Err(expected());
-        }
-        Ok(Self {
-            uri,
-            host,
-            port,
-            is_secure,
-        })
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    }
-
-    pub fn place(&self) -> String {
-        format!("{}:{}", self.uri.host().unwrap_or_default(), self.port)
-    }
 }

@@ -1,4 +1,4 @@
-//! Where a destination's token comes from.
+//! Where a destination's token and certificates come from.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,6 +10,14 @@ use crate::{Error, Result};
 /// Room for a bundle of every public root certificate, several times over.
 const MAX_FILE: u64 = 4 << 20;
 const MAX_TOKEN: usize = 16 << 10;
+
+#[derive(Debug, Clone)]
+pub struct TlsFiles {
+    /// Trusted in place of the system's roots.
+    pub ca: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+}
 
 #[derive(Debug, Clone)]
 pub enum TokenSource {
