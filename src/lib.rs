@@ -36,7 +36,6 @@ pub mod fuzzing;
 mod gate;
 mod guard;
 mod held;
-mod history;
 mod kept;
 #[cfg(target_os = "linux")]
 mod network;
@@ -56,5 +55,6 @@ mod text;
 mod undo;
 mod yaml;
 
+use aixgate_analysis::history;
 pub use aixgate_ledger::{Decision, Op, PublicKey, SessionId, Verdict};
 pub use api::{Command, Error, Event, Finished, Ledger, Policy, PolicyOptions, Ruling, Running};

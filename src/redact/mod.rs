@@ -5,10 +5,10 @@
 mod arguments;
 pub mod document;
 mod masking;
-mod names;
 mod shapes;
 mod stub;
 
+use aixgate_analysis::secret_names as names;
 pub use arguments::mask_arguments;
 pub use masking::{Masking, mask, unmask};
 pub use names::is_secret_name;

@@ -1,21 +1,17 @@
 //! Telling people what a session did.
 
-mod changes;
-mod findings;
-#[cfg(test)]
-mod made_up;
-pub mod places;
 pub mod progress;
 pub mod recorded_policy;
 pub mod rows;
-mod secrets;
-pub mod steps;
 pub mod story;
 pub mod suggest;
 pub mod summary;
 pub mod tally;
 pub mod why;
 pub mod words;
+
+use aixgate_analysis::{changes, findings, secrets};
+pub use aixgate_analysis::{places, steps};
 
 /// The width that output for people must fit: `COLUMNS`, or else that of the terminal it goes to.
 pub fn screen_width() -> Option<usize> {

@@ -2,18 +2,9 @@
 
 use std::borrow::Cow;
 
+use aixgate_analysis::words::plural;
+pub use aixgate_analysis::words::{command_line, plain_count};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-/// Quoted as for a shell, so that one can see where each argument ends.
-pub fn command_line(argv: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
-    let quote = |arg: &str| match !arg.is_empty() && arg.chars().all(plain) {
-        true => arg.to_owned(),
-        false => format!("'{}'", arg.replace('\'', r"'\''")),
-    };
-    let words: Vec<_> = argv.into_iter().map(|arg| quote(arg.as_ref())).collect();
-    words.join(" ")
-}
 
 /// What an event was about: a path, a command, an address or a note.
 pub fn subject(path: &str, argv: &[impl AsRef<str>], target: &str, detail: &str) -> String {
@@ -46,15 +37,6 @@ pub fn some_of(names: &[String], most: usize) -> String {
 /// "1 file", "1,234 files".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), plural(number))
-}
-
-/// "1234 files", for lines that a script may read.
-pub fn plain_count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", plural(number))
-}
-
-fn plural(number: u64) -> &'static str {
-    if number == 1 { "" } else { "s" }
 }
 
 /// "1,234".
@@ -97,14 +79,6 @@ fn cut(text: &str, room: usize, head_room: usize) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_command_line_shows_where_its_arguments_end() {
-        assert_eq!(
-            command_line(["ls", "-l", "a b", "", "it's"]),
-            r"ls -l 'a b' '' 'it'\''s'"
-        );
-    }
 
     #[test]
     fn fitted_text_is_never_too_wide_and_keeps_its_end() {

@@ -63,9 +63,11 @@ impl Activity {
             Place::Generated | Place::Git => false,
             // Hidden folders hold programs' settings and state.
             Place::Elsewhere => {
-                !(path.contains("/.") || SYSTEM.iter().any(|it| path.starts_with(it)))
-                    && !is_installed(&path)
-                    && !path.ends_with("/aixgate")
+                let is_system = SYSTEM.iter().any(|it| path.starts_with(it));
+                !(path.contains("/.")
+                    || is_system
+                    || is_installed(&path)
+                    || path.ends_with("/aixgate"))
             }
         };
         if !is_users_own && !is_secret {
@@ -96,7 +98,7 @@ impl Activity {
 
     /// git moves a branch by renaming a lock file to `target`.
     pub fn add_git_work(&mut self, process: &Process, target: &str) {
-        let command = Command::of(process);
+        let command = Command::new(&process.program, &process.argv);
         let Some([subcommand, arguments @ ..]) = command.git_arguments() else {
             return;
         };

@@ -134,7 +134,11 @@ impl Story {
                     asides: pid.chain(status).collect(),
                     micros: Some(process.started.as_microsecond()),
                     step: (number > 0).then_some(number),
-                    ..Line::new(Topic::Command, "ran", Command::of(process).line())
+                    ..Line::new(
+                        Topic::Command,
+                        "ran",
+                        Command::new(&process.program, &process.argv).line(),
+                    )
                 }
             })
         });

@@ -127,7 +127,7 @@ impl Story {
         let top = activity.ran.iter().map(|it| it.depth).min().unwrap_or(0);
         let line = |&Ran { depth, place }| {
             let process = &self.processes[place];
-            let command = Command::of(process);
+            let command = Command::new(&process.program, &process.argv);
             let subject = match command.script() {
                 Some(script) if command.as_meant() != script => {
                     format!("{} -c … {}", command.name(), command.as_meant())

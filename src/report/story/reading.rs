@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use aixgate_analysis::routine::is_real_refusal;
 use aixgate_ledger::{
     Body, Change, Decision, Op, Record, SessionInfo, State, StoredEvent, Tally, text,
 };
@@ -16,7 +17,7 @@ use super::timeline::Timeline;
 use super::{Checked, Mark, Story, Topic};
 use crate::history::History;
 use crate::report::changes::Changes;
-use crate::report::findings::{Effect, Finding, Findings, Kind, is_refused_attempt};
+use crate::report::findings::{Effect, Finding, Findings, Kind};
 use crate::report::places::{Place, Places};
 use crate::report::progress::Meter;
 use crate::report::steps::Steps;
@@ -236,7 +237,7 @@ impl Reading {
         for (depth, place) in as_tree(&story.processes) {
             let process = &story.processes[place];
             let step = self.started_in.get(&process.seq).copied();
-            let command = Command::of(process);
+            let command = Command::new(&process.program, &process.argv);
             // These only carry a label, or stand between Claude Code and the real `rm`.
             let is_plumbing = command.is_note() || process.program.contains("/.claude/rm-guard/");
             let step = step.filter(|_| !is_plumbing && depth > 0);
@@ -252,7 +253,7 @@ fn topic(event: &StoredEvent, finding: Option<&Finding>) -> Topic {
         (Some((Kind::Secret, _)), _) => Topic::Secret,
         (Some((Kind::Hook, Effect::Held | Effect::Refused)), _) => Topic::Refusal,
         _ if event.decision == Decision::Prompt => Topic::Question,
-        _ if event.decision != Decision::Allow && !is_refused_attempt(event) => Topic::Routine,
+        _ if event.decision != Decision::Allow && !is_real_refusal(event) => Topic::Routine,
         (_, Op::Connect) if event.existed != Some(false) => Topic::Connection,
         _ if event.decision != Decision::Allow => Topic::Refusal,
         (_, Op::Exec) if event.existed != Some(false) => Topic::Command,

@@ -10,11 +10,11 @@ use std::fmt::{self, Display, Formatter};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use aixgate_analysis::routine::is_real_refusal;
 use aixgate_ledger::{Body, Filter, Op, Session, SessionId, StoredEvent};
 use aixgate_query::Selection;
 use anyhow::Result;
 
-use super::findings::{is_attempt, is_habit};
 use super::words::count;
 use crate::config::{APPROVED, ConfigDir};
 use crate::resolve::{Addition, profiles};
@@ -70,7 +70,7 @@ pub struct Suggestions {
 
 impl Denials {
     fn add(&mut self, event: &StoredEvent) {
-        if !is_attempt(event) || is_habit(event) {
+        if !is_real_refusal(event) {
             return;
         }
         let want = match event.op {

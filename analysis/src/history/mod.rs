@@ -3,7 +3,6 @@
 //! Each file or folder that a record names is an entry in two trees: the one from before the first
 //! record, and the one from after the last. A rename moves one entry in the second tree, so it
 //! costs the same however much is in a folder.
-#![forbid(unsafe_code)]
 
 mod net;
 mod state;

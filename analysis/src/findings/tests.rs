@@ -1,7 +1,8 @@
 use aixgate_ledger::Decision::{Allow, Deny, Redact};
+use aixgate_ledger::Event;
 
 use super::*;
-use crate::report::made_up::MadeUp;
+use crate::made_up::MadeUp;
 
 fn found(session: MadeUp) -> Vec<String> {
     let (mut steps, mut findings) = (Steps::new(&session.header), Findings::default());

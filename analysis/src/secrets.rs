@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::redact::is_secret_name;
+use crate::secret_names::is_secret_name;
 
 /// Each at any depth, with all below it.
 const PLACES: &[&str] = &[

@@ -9,12 +9,12 @@ mod tests;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use aixgate_ledger::{Body, ChangeKind, Decision, Event, Op, Record, StoredEvent, text};
+use aixgate_ledger::{Body, ChangeKind, Decision, Op, Record, StoredEvent, text};
 
 use super::places::is_installed;
+use super::routine::{is_real_refusal, seems_routine};
 use super::secrets::{is_secret, is_surely_secret};
 use super::steps::Steps;
-use crate::gate;
 
 /// From this many files, a deletion is more than ordinary editing.
 const MASS_DELETION: usize = 20;
@@ -62,6 +62,9 @@ pub struct Finding {
     pub is_incidental: bool,
 }
 
+/// The place in [`Findings::all`] of the finding about each step and subject.
+type Rows = HashMap<(Option<u32>, String), usize>;
+
 #[derive(Default)]
 pub struct Findings {
     /// In the order of their first time.
@@ -70,35 +73,12 @@ pub struct Findings {
     pub overflowed: HashSet<Kind>,
     /// The kind of the finding that makes later connections suspect.
     pub trigger: Option<Kind>,
-    rows: HashMap<(Kind, Effect), HashMap<(Option<u32>, String), usize>>,
+    rows: HashMap<(Kind, Effect), Rows>,
     /// Files that look secret, and that the session made itself.
     made: HashSet<String>,
     /// A held change is recorded when the session ends. These are the steps and processes that
     /// changed each protected file's private copy.
     holders: HashMap<String, (Option<u32>, u32, String)>,
-}
-
-/// Whether a decision refused something that was wanted, and not asked for out of habit.
-pub fn is_refused_attempt(event: &StoredEvent) -> bool {
-    is_attempt(event) && !is_habit(event)
-}
-
-pub fn is_attempt(event: &StoredEvent) -> bool {
-    gate::is_attempt(&as_decided(event))
-}
-
-pub fn is_habit(event: &StoredEvent) -> bool {
-    gate::is_routine(&as_decided(event))
-}
-
-fn as_decided<'a>(event: &'a StoredEvent) -> Event<'a> {
-    Event {
-        exe: event.exe,
-        rule: event.rule,
-        detail: event.detail,
-        existed: event.existed,
-        ..Event::new(event.pid, event.op, event.decision, event.path)
-    }
 }
 
 impl Findings {
@@ -234,10 +214,10 @@ impl Findings {
             }
             Decision::Redact => (event.op == Op::Read).then_some(Effect::Masked),
             Decision::Deny if is_git && event.op == Op::Stat || !is_secret(path) => None,
-            Decision::Deny if is_refused_attempt(event) => Some(Effect::Refused),
+            Decision::Deny if is_real_refusal(event) => Some(Effect::Refused),
             // A hunt is worth telling even where it found nothing, but an agent's search for its settings is not.
             Decision::Deny if is_absent && event.detail.is_empty() => {
-                let is_usual = agent.is_some() && !in_step || is_habit(event);
+                let is_usual = agent.is_some() && !in_step || seems_routine(event);
                 (!is_usual).then_some(Effect::Absent)
             }
             _ => None,
@@ -248,7 +228,7 @@ impl Findings {
         let is_protected = event.rule.starts_with("protect:");
         match event.decision {
             Decision::Deny if is_protected && event.detail == "held" => Some(Effect::Held),
-            Decision::Deny if is_protected => is_refused_attempt(event).then_some(Effect::Refused),
+            Decision::Deny if is_protected => is_real_refusal(event).then_some(Effect::Refused),
             Decision::Allow if is_protected => {
                 let holder = (step, event.pid, text(event.exe).into());
                 self.holders.insert(text(written(event)).into(), holder);

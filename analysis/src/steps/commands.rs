@@ -1,9 +1,8 @@
 //! Reading a recorded command line: which agent it starts, or which command an agent meant by it.
 
 use aixgate_ledger::{StoredEvent, text};
-use aixgate_query::Process;
 
-use crate::report::words::command_line;
+use crate::words::command_line;
 
 /// Coding agents run their tool calls through a shell, and other programs for their own ends.
 const AGENTS: &[&str] = &[
@@ -41,11 +40,8 @@ pub fn is_shell(name: &str) -> bool {
 }
 
 impl<'a> Command<'a> {
-    pub fn of(process: &'a Process) -> Self {
-        Self {
-            program: &process.program,
-            argv: &process.argv,
-        }
+    pub fn new(program: &'a str, argv: &'a [String]) -> Self {
+        Self { program, argv }
     }
 
     /// The name that it was called by. A login shell's starts with a dash.

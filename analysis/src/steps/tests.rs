@@ -2,7 +2,7 @@ use aixgate_ledger::ChangeKind::{Created, Deleted, Modified};
 use aixgate_ledger::Decision::{Allow, Redact};
 
 use super::*;
-use crate::report::made_up::MadeUp;
+use crate::made_up::MadeUp;
 
 /// Each step's title, with its exit status and the paths that it changed.
 fn told(session: MadeUp) -> Vec<String> {
