@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use aixgate_ledger::{Block, Filter, Session};
 
+use crate::format::json::put;
 #[cfg(feature = "parquet")]
 use crate::format::parquet;
-use crate::format::{Event, Format, for_each_event, otlp, put};
+use crate::format::{Event, Format, for_each_event, otlp};
 
 /// Text is written in pieces of about this size, and an OTLP request is one of them.
 const PIECE: usize = 256 << 10;
@@ -98,10 +99,7 @@ impl<W: Write> Text<W> {
             Format::Json => put(&mut self.piece, event.stored),
             format => format.event(event, &mut self.piece),
         }
-        self.piece.push(match self.format {
-            Format::Otlp => b',',
-            _ => b'\n',
-        });
+        self.piece.push(b'\n');
         if self.piece.len() >= PIECE {
             self.flush([&event.header.host, event.session_id])?;
         }
@@ -109,15 +107,14 @@ impl<W: Write> Text<W> {
     }
 
     fn flush(&mut self, source: [&str; 2]) -> io::Result<()> {
-        match self.piece.strip_suffix(b",") {
-            Some(records) => {
-                let mut line = Vec::with_capacity(records.len() + 1024);
-                otlp::request(&[(source, records)], &mut line);
-                line.push(b'\n');
-                self.out.write_all(&line)?;
-            }
-            None => self.out.write_all(&self.piece)?,
+        if let Some(lines) = self.piece.strip_suffix(b"\n")
+            && self.format == Format::Otlp
+        {
+            let records = lines.split(|&byte| byte == b'\n');
+            self.piece = otlp::request(&Vec::from_iter(records.map(|it| (source, it))));
+            self.piece.push(b'\n');
         }
+        self.out.write_all(&self.piece)?;
         self.piece.clear();
         Ok(())
     }

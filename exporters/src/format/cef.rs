@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::json::put;
 use super::shorten::clip;
-use super::{About, Event, Notice, PRODUCT, Severity, is_active, is_plain};
+use super::{About, Event, Notice, PRODUCT, Severity, is_active};
 
 /// Keys that mean what their labels say. Each has one meaning, whatever the kind of message.
 type Custom = (&'static str, &'static str);
@@ -177,7 +177,7 @@ impl<'a> Line<'a> {
 
     fn number(&mut self, key: &str, value: impl serde::Serialize) -> &mut Self {
         self.key(&[key, "="]);
-        put(&mut *self.out, value);
+        put(self.out, value);
         self
     }
 
@@ -218,6 +218,14 @@ fn escape(value: &str, out: &mut Vec<u8>) {
         }
     }
     out.extend_from_slice(&value.as_bytes()[written..]);
+}
+
+/// Whether it is all printable ASCII, with no backslash and no `special`. Never stopping early lets
+/// the compiler test many bytes at once.
+#[inline]
+fn is_plain(text: &[u8], special: u8) -> bool {
+    let is_odd = |byte: u8| !matches!(byte, b' '..=b'~') | (byte == b'\\') | (byte == special);
+    !text.iter().fold(false, |any, &byte| any | is_odd(byte))
 }
 
 #[cfg(test)]

@@ -4,104 +4,88 @@ use std::fmt::Display;
 
 use aixgate_ledger::{Decision, Op};
 use jiff::Timestamp;
+use serde::Serialize;
 
 use super::event::{FileAction, file_name};
-use super::{About, Event, Notice, Object, PRODUCT};
+use super::json::{self, Members, Object, Shown, object, put};
+use super::{About, Event, Notice, PRODUCT};
 
 const VERSION: &str = "8.17.0";
 
 pub fn event(event: &Event, out: &mut Vec<u8>) {
     let Event { header, raw, .. } = event;
-    Object::write(out, |json| {
-        heading(json, event.time(), &header.host, &header.user);
-        json.shown("message", event.message())
-            .object("event", |json| {
-                identity(json, event.id(), raw.op.as_str());
-                let (category, kinds) = classify(event);
-                let outcome = match raw.decision {
-                    Decision::Allow if event.connection_error().is_some() => "failure",
-                    Decision::Allow => "success",
-                    Decision::Deny | Decision::Redact => "failure",
-                    Decision::Prompt => "unknown",
-                };
-                json.optional("category", category.map(|it| [it]))
-                    .value("type", kinds)
-                    .word("outcome", outcome)
-                    .value("sequence", event.seq())
-                    .text("hash", event.hash);
-            })
-            .object("process", |json| process(json, event));
-        if event.file_action().is_some() {
-            json.object("file", |json| {
-                json.text("path", &event.path)
-                    .text("name", file_name(&event.path));
-            });
-        } else if raw.op == Op::Connect {
-            let traffic = raw.traffic();
-            if let Some(traffic) = traffic {
-                json.object("source", |json| {
-                    json.value("bytes", traffic.sent);
-                });
-            }
-            json.object("destination", |json| {
-                let peer = event.peer();
-                json.text("address", peer.address)
-                    .optional("domain", peer.domain())
-                    .optional("ip", peer.ip)
-                    .optional("port", peer.port)
-                    .optional("bytes", traffic.map(|it| it.received));
-            });
-        }
-        if !raw.rule.is_empty() {
-            json.object("rule", |json| {
-                json.text("name", raw.rule);
-            });
-        }
-        json.object(PRODUCT, |json| {
-            event.own_fields(json);
-            json.text("session_id", event.session_id);
-            if raw.op == Op::Exec {
-                json.text("exe", &event.exe);
-            }
-        });
+    let (category, kinds) = classify(event);
+    let outcome = match raw.decision {
+        Decision::Allow if event.connection_error().is_some() => "failure",
+        Decision::Allow => "success",
+        Decision::Deny | Decision::Redact => "failure",
+        Decision::Prompt => "unknown",
+    };
+    let about = identity(event.id(), "event", raw.op.as_str())
+        .optional("category", category.map(|it| [it]))
+        .with("type", kinds)
+        .with("outcome", outcome)
+        .with("sequence", event.seq())
+        .text("hash", event.hash);
+    let traffic = raw.traffic();
+    let destination = (raw.op == Op::Connect).then(|| event.peer());
+    let destination = destination.as_ref().map(|peer| {
+        object()
+            .text("address", peer.address)
+            .optional("domain", peer.domain())
+            .optional("ip", peer.ip)
+            .optional("port", peer.port)
+            .optional("bytes", traffic.map(|it| it.received))
     });
+    let rule = (!raw.rule.is_empty()).then(|| object().with("name", raw.rule));
+    let own = (event.own_fields())
+        .text("session_id", event.session_id)
+        .text("exe", if raw.op == Op::Exec { &*event.exe } else { "" });
+    let document = heading(event.time(), &header.host, &header.user)
+        .with("message", Shown(event.message()))
+        .with("event", about)
+        .with("process", process(event))
+        .optional("file", event.file_action().map(|_| file(&event.path)))
+        .optional("source", traffic.map(|it| object().with("bytes", it.sent)))
+        .optional("destination", destination)
+        .optional("rule", rule)
+        .with(PRODUCT, object().and(own));
+    put(out, document);
 }
 
 pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
-    Object::write(out, |json| {
-        heading(json, notice.time, &notice.host, &notice.user);
-        json.text("message", &notice.message())
-            .object("event", |json| {
-                identity(json, &notice.id, notice.kind().as_str());
-                match notice.about {
-                    About::Head(_) | About::Digest(_) => json.value("type", ["info"]),
-                    About::Session { .. } => {
-                        json.value("category", ["session"]).value("type", ["end"])
-                    }
-                };
-            })
-            .object(PRODUCT, |json| notice.fields(json));
-    });
+    let (category, kind) = match notice.about {
+        About::Head(_) | About::Digest(_) => (None, "info"),
+        About::Session { .. } => (Some("session"), "end"),
+    };
+    let about = identity(&notice.id, "event", notice.kind().as_str())
+        .optional("category", category.map(|it| [it]))
+        .with("type", [kind]);
+    let document = heading(notice.time, &notice.host, &notice.user)
+        .with("message", notice.message())
+        .with("event", about)
+        .with(PRODUCT, object().and(notice.fields()));
+    put(out, document);
 }
 
-fn heading(json: &mut Object, time: Timestamp, host: &str, user: &str) {
-    json.time("@timestamp", time)
-        .object("ecs", |json| {
-            json.word("version", VERSION);
-        })
-        .object("host", |json| {
-            json.value("name", host);
-        })
-        .object("user", |json| {
-            json.value("name", user);
-        });
+fn heading(time: Timestamp, host: &str, user: &str) -> Object<impl Members> {
+    object()
+        .with("@timestamp", json::time(time))
+        .with("ecs", object().with("version", VERSION))
+        .with("host", object().with("name", host))
+        .with("user", object().with("name", user))
 }
 
-fn identity(json: &mut Object, id: impl Display, action: &'static str) {
-    json.shown("id", id)
-        .word("kind", "event")
-        .word("module", PRODUCT)
-        .word("action", action);
+fn identity(id: impl Display, kind: &str, action: &str) -> Object<impl Members> {
+    object()
+        .with("id", Shown(id))
+        .with("kind", kind)
+        .with("module", PRODUCT)
+        .with("action", action)
+}
+
+fn file(path: &str) -> impl Serialize {
+    object().text("path", path).text("name", file_name(path))
 }
 
 /// `event.category` and `event.type`, in the pairs that the schema expects.
@@ -123,22 +107,19 @@ fn classify(event: &Event) -> (Option<&'static str>, &'static [&'static str]) {
 }
 
 /// On a start, the schema means the program that is started, and not the one that asks.
-fn process(json: &mut Object, event: &Event) {
+fn process(event: &Event) -> impl Serialize {
     let program = match event.raw.op {
         Op::Exec => &event.path,
         _ => &event.exe,
     };
-    json.value("pid", event.raw.pid)
+    let has_args = !event.raw.argv.is_empty();
+    let parent = event.raw.ppid.map(|pid| object().with("pid", pid));
+    object()
+        .with("pid", event.raw.pid)
         .text("executable", program)
         .text("name", file_name(program))
-        .text("working_directory", &event.cwd);
-    if !event.raw.argv.is_empty() {
-        json.value("args", event.args().collect::<Vec<_>>())
-            .text("command_line", &event.command_line());
-    }
-    if let Some(ppid) = event.raw.ppid {
-        json.object("parent", |json| {
-            json.value("pid", ppid);
-        });
-    }
+        .text("working_directory", &event.cwd)
+        .optional("args", has_args.then(|| Vec::from_iter(event.args())))
+        .optional("command_line", has_args.then(|| event.command_line()))
+        .optional("parent", parent)
 }

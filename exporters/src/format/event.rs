@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::net::IpAddr;
 
+use aixgate_analysis::words::command_line;
 use aixgate_ledger::{Block, Body, EventJson, Filter, Header, Op, Session, StoredEvent, text};
 use jiff::Timestamp;
 
-use super::{Fields, Severity};
+use super::Severity;
+use super::own::OwnFields;
 
 pub struct Event<'a> {
     pub stored: EventJson<'a>,
@@ -129,12 +131,7 @@ impl Event<'_> {
 
     /// The arguments as a shell would need them, so that their boundaries survive.
     pub fn command_line(&self) -> String {
-        let plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
-        let quoted = |arg: Cow<str>| match !arg.is_empty() && arg.chars().all(plain) {
-            true => arg.into_owned(),
-            false => format!("'{}'", arg.replace('\'', r"'\''")),
-        };
-        self.args().map(quoted).collect::<Vec<_>>().join(" ")
+        command_line(self.args())
     }
 
     pub fn file_action(&self) -> Option<FileAction> {
@@ -169,18 +166,18 @@ impl Event<'_> {
     }
 
     /// The fields that no standard has a place for.
-    pub(super) fn own_fields(&self, fields: &mut impl Fields) {
-        fields
+    pub(super) fn own_fields(&self) -> OwnFields<'_> {
+        OwnFields::default()
             .text("kind", "event")
             .text("op", self.raw.op.as_str())
             .text("decision", self.raw.decision.as_str())
             .text("profile", &self.header.profile)
             .text("agent_cmd", &self.header.agent_cmd)
-            .text("target", &self.target)
+            .text("target", &*self.target)
             .text("detail", self.raw.detail)
             .flag("existed", self.raw.existed)
             .text("rule_source", self.raw.rule_source)
-            .text("tool_call", self.raw.tool_call);
+            .text("tool_call", self.raw.tool_call)
     }
 }
 

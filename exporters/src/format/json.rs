@@ -1,143 +1,113 @@
-//! Writing a JSON object straight into a buffer. serde_json writes every value that is not ours.
+//! Describing JSON objects for serde_json, which writes them.
+//!
+//! The formats nest many small objects whose members come and go. [`object`] lists those members
+//! where a derived type would need a struct for each object, and builds no tree in memory.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use jiff::fmt::temporal::DateTimePrinter;
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
-use super::{Fields, is_active, is_plain};
+use super::is_active;
 
-/// Each member is written with a comma after it, and the closing brace replaces the last comma.
-pub struct Object<'a>(&'a mut Vec<u8>);
+/// Some of an object's members, in order.
+pub trait Members {
+    fn write<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error>;
+}
 
-impl Object<'_> {
-    pub fn write(out: &mut Vec<u8>, members: impl FnOnce(&mut Object)) {
-        out.push(b'{');
-        members(&mut Object(out));
-        close(out, b'}');
+pub struct Object<M>(M);
+
+/// A member that is left out if it has no value.
+pub struct Member<V>(&'static str, Option<V>);
+
+pub fn object() -> Object<()> {
+    Object(())
+}
+
+impl<M> Object<M> {
+    pub fn with<V>(self, key: &'static str, value: V) -> Object<(M, Member<V>)> {
+        self.optional(key, Some(value))
     }
 
-    /// Begins a member whose value `value` writes as JSON.
-    #[inline]
-    pub fn member(&mut self, key: &'static str, value: impl FnOnce(&mut Vec<u8>)) -> &mut Self {
-        self.0.push(b'"');
-        self.0.extend_from_slice(key.as_bytes());
-        self.0.extend_from_slice(b"\":");
-        value(self.0);
-        self.0.push(b',');
-        self
-    }
-
-    #[inline]
-    pub fn value(&mut self, key: &'static str, value: impl Serialize) -> &mut Self {
-        self.member(key, |out| put(out, value))
-    }
-
-    /// A string of our own, which needs no escapes.
-    #[inline]
-    pub fn word(&mut self, key: &'static str, word: &'static str) -> &mut Self {
-        self.member(key, |out| {
-            out.push(b'"');
-            out.extend_from_slice(word.as_bytes());
-            out.push(b'"');
-        })
-    }
-
-    #[inline]
-    pub fn string(&mut self, key: &'static str, text: &str) -> &mut Self {
-        self.member(key, |out| {
-            quoted(out, |out| out.extend_from_slice(text.as_bytes()))
-        })
+    pub fn optional<V>(self, key: &'static str, value: Option<V>) -> Object<(M, Member<V>)> {
+        self.and(Member(key, value))
     }
 
     /// An empty one is left out.
-    #[inline]
-    pub fn text(&mut self, key: &'static str, text: &str) -> &mut Self {
-        match text {
-            "" => self,
-            _ => self.string(key, text),
-        }
+    pub fn text<'a>(self, key: &'static str, text: &'a str) -> Object<(M, Member<&'a str>)> {
+        self.optional(key, Some(text).filter(|it| !it.is_empty()))
     }
 
-    pub fn shown(&mut self, key: &'static str, value: impl Display) -> &mut Self {
-        self.member(key, |out| quoted(out, |out| drop(write!(out, "{value}"))))
-    }
-
-    pub fn time(&mut self, key: &'static str, time: Timestamp) -> &mut Self {
-        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
-        self.member(key, |out| {
-            out.push(b'"');
-            let _ = PRINTER.print_timestamp(&time, &mut *out);
-            out.push(b'"');
-        })
-    }
-
-    pub fn optional(&mut self, key: &'static str, value: Option<impl Serialize>) -> &mut Self {
-        match value {
-            Some(value) => self.value(key, value),
-            None => self,
-        }
-    }
-
-    #[inline]
-    pub fn object(&mut self, key: &'static str, members: impl FnOnce(&mut Object)) -> &mut Self {
-        self.member(key, |out| Object::write(out, members))
-    }
-
-    /// `value` must serialize as an object that has members.
-    pub fn members_of(&mut self, value: impl Serialize) {
-        let brace = self.0.len();
-        put(&mut *self.0, value);
-        self.0.remove(brace);
-        self.0.pop();
-        self.0.push(b',');
+    pub fn and<N>(self, more: N) -> Object<(M, N)> {
+        Object((self.0, more))
     }
 }
 
-impl Fields for Object<'_> {
-    fn text(&mut self, key: &'static str, value: &str) -> &mut Self {
-        self.text(key, value)
-    }
-
-    fn number(&mut self, key: &'static str, value: Option<i64>) -> &mut Self {
-        self.optional(key, value)
-    }
-
-    fn flag(&mut self, key: &'static str, value: Option<bool>) -> &mut Self {
-        self.optional(key, value)
+impl<M: Members> Serialize for Object<M> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.0.write(&mut map)?;
+        map.end()
     }
 }
 
-/// Makes a string of the text that `write` appends. Nearly all need no escape, and finding that out
-/// takes a fraction of the time that escaping does.
-#[inline]
-fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    let start = out.len();
-    out.push(b'"');
-    write(out);
-    if is_plain(&out[start + 1..], b'"') {
-        return out.push(b'"');
+impl Members for () {
+    fn write<M: SerializeMap>(&self, _: &mut M) -> Result<(), M::Error> {
+        Ok(())
     }
-    let text = out.split_off(start);
-    put(out, String::from_utf8_lossy(&text[1..]));
 }
 
-/// Ends a list or object whose items each have a comma after them.
-pub fn close(out: &mut Vec<u8>, bracket: u8) {
-    out.pop_if(|last| *last == b',');
-    out.push(bracket);
+impl<A: Members, B: Members> Members for (A, B) {
+    fn write<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        self.0.write(map)?;
+        self.1.write(map)
+    }
 }
 
-#[inline]
-pub fn put(out: impl Write, value: impl Serialize) {
+impl<V: Serialize> Members for Member<V> {
+    fn write<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        (self.1.as_ref()).map_or(Ok(()), |value| map.serialize_entry(self.0, value))
+    }
+}
+
+/// A value as the string that it displays.
+pub struct Shown<D>(pub D);
+
+impl<D: Display> Serialize for Shown<D> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+/// RFC 3339, in microseconds.
+pub fn time(time: Timestamp) -> Shown<impl Display> {
+    Shown(fmt::from_fn(move |f| write!(f, "{time:.6}")))
+}
+
+/// What [`put`] wrote earlier, to go into an envelope as it is.
+pub struct Encoded<'a>(pub &'a [u8]);
+
+impl Serialize for Encoded<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+pub fn put(out: &mut Vec<u8>, value: impl Serialize) {
     let mut json = serde_json::Serializer::with_formatter(out, Inert);
     (value.serialize(&mut json)).expect("only strings and numbers, into memory");
 }
 
-/// Escapes more characters than JSON asks for.
+pub fn to_bytes(value: impl Serialize) -> Vec<u8> {
+    let mut out = Vec::new();
+    put(&mut out, value);
+    out
+}
+
+/// Escapes more characters than JSON asks for, and passes [`Encoded`] bytes through.
 struct Inert;
 
 impl Formatter for Inert {
@@ -154,5 +124,9 @@ impl Formatter for Inert {
             true => write!(out, "\\u{:04x}", u32::from(c)),
             false => write!(out, "{c}"),
         })
+    }
+
+    fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, json: &[u8]) -> io::Result<()> {
+        out.write_all(json)
     }
 }

@@ -3,18 +3,20 @@
 mod cef;
 mod ecs;
 mod event;
-mod json;
+pub mod json;
 mod notice;
 mod ocsf;
 pub mod otlp;
+mod own;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod shorten;
 
-use serde::Deserialize;
+use aixgate_ledger::EventJson;
+use serde::{Deserialize, Serialize};
 
 pub use event::{Event, for_each_event};
-pub use json::{Object, close, put};
+use json::{Shown, object, put};
 pub use notice::{About, Ending, Notice};
 
 const PRODUCT: &str = "aixgate";
@@ -45,10 +47,10 @@ impl Format {
     /// Appends the event, with no line break in it or after it.
     pub fn event(self, event: &Event, out: &mut Vec<u8>) {
         match self {
-            Self::Json => Object::write(out, |json| {
-                json.shown("id", event.id()).word("kind", "event");
-                json.members_of(event.stored);
-            }),
+            Self::Json => {
+                let (id, kind, stored) = (Shown(event.id()), "event", event.stored);
+                put(out, ShippedEvent { id, kind, stored });
+            }
             Self::Ocsf => ocsf::event(event, out),
             Self::Ecs => ecs::event(event, out),
             Self::Cef => cef::event(event, usize::MAX, out),
@@ -58,13 +60,14 @@ impl Format {
 
     pub fn notice(self, notice: &Notice, out: &mut Vec<u8>) {
         match self {
-            Self::Json => Object::write(out, |json| {
-                json.text("id", &notice.id)
-                    .time("ts", notice.time)
+            Self::Json => {
+                let heading = object()
+                    .text("id", &notice.id)
+                    .with("ts", json::time(notice.time))
                     .text("host", &notice.host)
                     .text("user", &notice.user);
-                notice.fields(json);
-            }),
+                put(out, heading.and(notice.fields()));
+            }
             Self::Ocsf => ocsf::notice(notice, out),
             Self::Ecs => ecs::notice(notice, out),
             Self::Cef => cef::notice(notice, out),
@@ -73,18 +76,18 @@ impl Format {
     }
 }
 
+#[derive(Serialize)]
+struct ShippedEvent<'a, I> {
+    id: I,
+    kind: &'static str,
+    #[serde(flatten)]
+    stored: EventJson<'a>,
+}
+
 /// Whether a terminal or a reader of lines would act on the character, and not just show it.
 fn is_active(c: char) -> bool {
     let breaks_or_reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     c.is_control() || breaks_or_reorders
-}
-
-/// Whether it is all printable ASCII, with no backslash and no `special`. Never stopping early lets
-/// the compiler test many bytes at once.
-#[inline]
-fn is_plain(text: &[u8], special: u8) -> bool {
-    let is_odd = |byte: u8| !matches!(byte, b' '..=b'~') | (byte == b'\\') | (byte == special);
-    !text.iter().fold(false, |any, &byte| any | is_odd(byte))
 }
 
 /// What a message is. All but events are notices.
@@ -115,12 +118,4 @@ pub enum Severity {
     Info,
     Warning,
     Error,
-}
-
-/// Where the fields go that a standard has no name for.
-trait Fields {
-    /// An empty value is left out.
-    fn text(&mut self, key: &'static str, value: &str) -> &mut Self;
-    fn number(&mut self, key: &'static str, value: Option<i64>) -> &mut Self;
-    fn flag(&mut self, key: &'static str, value: Option<bool>) -> &mut Self;
 }

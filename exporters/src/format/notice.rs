@@ -3,7 +3,8 @@
 use aixgate_ledger::{SessionId, State};
 use jiff::Timestamp;
 
-use super::{Fields, MessageKind, Severity};
+use super::own::OwnFields;
+use super::{MessageKind, Severity};
 
 pub struct Notice {
     pub id: String,
@@ -87,8 +88,8 @@ impl Notice {
         }
     }
 
-    pub(super) fn fields(&self, fields: &mut impl Fields) {
-        fields
+    pub(super) fn fields(&self) -> OwnFields<'_> {
+        let fields = OwnFields::default()
             .text("kind", self.kind().as_str())
             .text("ledger", &self.ledger);
         match &self.about {
@@ -104,14 +105,14 @@ impl Notice {
                 exit_status,
                 detail,
             } => fields
-                .text("session_id", &id.to_string())
+                .text("session_id", id.to_string())
                 .text("state", state.as_str())
                 .text("profile", profile)
                 .text("agent_cmd", agent_cmd)
                 .text("profile_source", profile_source)
                 .text("managed_policy", managed_policy)
-                .number("exit_status", exit_status.map(i64::from))
+                .number("exit_status", *exit_status)
                 .text("detail", detail),
-        };
+        }
     }
 }

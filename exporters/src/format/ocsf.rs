@@ -4,9 +4,11 @@ use std::fmt::Display;
 
 use aixgate_ledger::{Decision, Op, Traffic};
 use jiff::Timestamp;
+use serde::Serialize;
 
 use super::event::{FileAction, file_name};
-use super::{About, Event, Notice, Object, PRODUCT, Severity};
+use super::json::{Members, Object, Shown, object, put};
+use super::{About, Event, Notice, PRODUCT, Severity};
 
 const VERSION: &str = "1.8.0";
 
@@ -33,40 +35,40 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
         Decision::Deny => ((2, "Denied"), (2, "Blocked")),
         Decision::Redact => ((4, "Modified"), (OTHER, "Redacted")),
     };
-    Object::write(out, |json| {
-        heading(json, class, activity, event.time(), event.severity());
-        json.shown("message", event.message())
-            .value("action_id", action.0)
-            .word("action", action.1)
-            .value("disposition_id", disposition.0)
-            .word("disposition", disposition.1)
-            .object("metadata", |json| {
-                metadata(json, event.id(), &event.header.version);
-                json.value("sequence", event.seq());
-            })
-            .object("device", |json| device(json, &event.header.host))
-            .object("actor", |json| actor(json, event));
-        if !event.raw.rule.is_empty() {
-            json.object("policy", |json| {
-                json.text("name", event.raw.rule);
-            });
-        }
-        subject(json, event);
-        if let Some(traffic) = event.raw.traffic() {
-            json.object("traffic", |json| {
-                json.value("bytes_out", traffic.sent)
-                    .value("bytes_in", traffic.received);
-            });
-        }
-        if let Some(error) = event.connection_error() {
-            json.value("status_id", FAILURE)
-                .text("status_detail", error);
-        }
-        json.object("unmapped", |json| {
-            event.own_fields(json);
-            json.text("hash", event.hash);
-        });
+    let Event { header, raw, .. } = event;
+    let metadata = metadata(event.id(), &header.version).with("sequence", event.seq());
+    let policy = (!raw.rule.is_empty()).then(|| object().with("name", raw.rule));
+    let traffic = raw.traffic().map(|traffic| {
+        object()
+            .with("bytes_out", traffic.sent)
+            .with("bytes_in", traffic.received)
     });
+    let error = event.connection_error();
+    let own = event.own_fields().text("hash", event.hash);
+    // Each class requires the member that says what the event is about.
+    let document = heading(class, activity, event.time(), event.severity())
+        .with("message", Shown(event.message()))
+        .with("action_id", action.0)
+        .with("action", action.1)
+        .with("disposition_id", disposition.0)
+        .with("disposition", disposition.1)
+        .with("metadata", metadata)
+        .with("device", device(&header.host))
+        .with("actor", actor(event))
+        .optional("policy", policy)
+        .optional("process", (class == PROCESS).then(|| launched(event)))
+        .optional("dst_endpoint", (class == NETWORK).then(|| endpoint(event)))
+        .optional("kernel", (class == KERNEL).then(|| kernel(raw.detail)))
+        .optional("file", (class == FILE).then(|| file(&event.path)))
+        .optional(
+            "file_result",
+            (raw.op == Op::Rename).then(|| file(&event.target)),
+        )
+        .optional("traffic", traffic)
+        .optional("status_id", error.map(|_| FAILURE))
+        .text("status_detail", error.unwrap_or_default())
+        .with("unmapped", object().and(own));
+    put(out, document);
 }
 
 pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
@@ -75,25 +77,16 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
         About::Digest(_) => (BASE, (OTHER, "Signed Digest")),
         About::Session { .. } => (LIFECYCLE, (4, "Stop")),
     };
-    Object::write(out, |json| {
-        heading(json, class, activity, notice.time, notice.severity());
-        json.text("message", &notice.message())
-            .object("metadata", |json| {
-                metadata(json, &notice.id, env!("CARGO_PKG_VERSION"));
-            })
-            .object("device", |json| device(json, &notice.host))
-            .object("actor", |json| {
-                json.object("user", |json| {
-                    json.value("name", &notice.user);
-                });
-            })
-            .object("unmapped", |json| notice.fields(json));
-        if class == LIFECYCLE {
-            json.object("app", |json| {
-                json.word("name", PRODUCT);
-            });
-        }
-    });
+    let actor = object().with("user", object().with("name", &notice.user));
+    let app = (class == LIFECYCLE).then(|| object().with("name", PRODUCT));
+    let document = heading(class, activity, notice.time, notice.severity())
+        .with("message", notice.message())
+        .with("metadata", metadata(&notice.id, env!("CARGO_PKG_VERSION")))
+        .with("device", device(&notice.host))
+        .with("actor", actor)
+        .with("unmapped", object().and(notice.fields()))
+        .optional("app", app);
+    put(out, document);
 }
 
 fn classify(event: &Event) -> (Code, Code) {
@@ -117,99 +110,95 @@ fn classify(event: &Event) -> (Code, Code) {
     }
 }
 
-fn heading(json: &mut Object, class: Code, activity: Code, time: Timestamp, severity: Severity) {
+fn heading(
+    class: Code,
+    activity: Code,
+    time: Timestamp,
+    severity: Severity,
+) -> Object<impl Members> {
     let severity = match severity {
         Severity::Info => 1,
         Severity::Warning => 3,
         Severity::Error => 4,
     };
-    json.value("time", time.as_millisecond())
-        .value("category_uid", class.0 / 1000)
-        .value("class_uid", class.0)
-        .word("class_name", class.1)
-        .value("activity_id", activity.0)
-        .word("activity_name", activity.1)
-        .value("type_uid", class.0 * 100 + activity.0)
-        .value("severity_id", severity);
+    object()
+        .with("time", time.as_millisecond())
+        .with("category_uid", class.0 / 1000)
+        .with("class_uid", class.0)
+        .with("class_name", class.1)
+        .with("activity_id", activity.0)
+        .with("activity_name", activity.1)
+        .with("type_uid", class.0 * 100 + activity.0)
+        .with("severity_id", severity)
 }
 
-fn metadata(json: &mut Object, id: impl Display, release: &str) {
-    json.word("version", VERSION)
-        .member("profiles", |out| {
-            out.extend_from_slice(br#"["host","security_control"]"#);
-        })
-        .object("product", |json| {
-            json.word("name", PRODUCT)
-                .word("vendor_name", PRODUCT)
-                .text("version", release);
-        })
-        .shown("uid", id);
+fn metadata(id: impl Display, release: &str) -> Object<impl Members> {
+    let product = object()
+        .with("name", PRODUCT)
+        .with("vendor_name", PRODUCT)
+        .text("version", release);
+    object()
+        .with("version", VERSION)
+        .with("profiles", ["host", "security_control"])
+        .with("product", product)
+        .with("uid", Shown(id))
 }
 
-fn device(json: &mut Object, host: &str) {
-    json.value("type_id", UNKNOWN_TYPE).string("hostname", host);
+fn device(host: &str) -> impl Serialize {
+    object()
+        .with("type_id", UNKNOWN_TYPE)
+        .with("hostname", host)
 }
 
-fn actor(json: &mut Object, event: &Event) {
-    json.object("user", |json| {
-        json.string("name", &event.header.user)
-            .shown("uid", event.header.uid);
-    })
-    .object("session", |json| {
-        json.text("uid", event.session_id);
-    })
-    .object("process", |json| {
-        json.value("pid", event.raw.pid);
-        if !event.exe.is_empty() {
-            json.object("file", |json| file(json, &event.exe));
-        }
-    });
+fn actor(event: &Event) -> impl Serialize {
+    let user = object()
+        .with("name", &event.header.user)
+        .with("uid", Shown(event.header.uid));
+    let process = object()
+        .with("pid", event.raw.pid)
+        .optional("file", (!event.exe.is_empty()).then(|| file(&event.exe)));
+    object()
+        .with("user", user)
+        .with("session", object().text("uid", event.session_id))
+        .with("process", process)
 }
 
-/// What the class requires the event to be about.
-fn subject(json: &mut Object, event: &Event) {
-    match event.raw.op {
-        Op::Note => json,
-        Op::Exec => json.object("process", |json| launched(json, event)),
-        Op::Connect => json.object("dst_endpoint", |json| {
-            let peer = event.peer();
-            match (peer.ip, peer.port) {
-                (Some(ip), _) => json.value("ip", ip),
-                (None, Some(_)) => json.value("hostname", peer.address),
-                (None, None) => json.value("name", peer.address),
-            }
-            .optional("port", peer.port);
-        }),
-        Op::Syscall => json.object("kernel", |json| {
-            const SYSTEM_CALL: u32 = 2;
-            json.value("type_id", SYSTEM_CALL)
-                .value("name", event.raw.detail)
-                .text("system_call", event.raw.detail);
-        }),
-        Op::Rename => json
-            .object("file", |json| file(json, &event.path))
-            .object("file_result", |json| file(json, &event.target)),
-        Op::Read | Op::Write | Op::Stat | Op::Unlink | Op::List => {
-            json.object("file", |json| file(json, &event.path))
-        }
+fn endpoint(event: &Event) -> impl Serialize {
+    let peer = event.peer();
+    let key = if peer.port.is_some() {
+        "hostname"
+    } else {
+        "name"
     };
+    object()
+        .optional("ip", peer.ip)
+        .optional(key, peer.ip.is_none().then_some(peer.address))
+        .optional("port", peer.port)
 }
 
-fn launched(json: &mut Object, event: &Event) {
-    json.value("pid", event.raw.pid)
+fn kernel(call: &str) -> impl Serialize {
+    const SYSTEM_CALL: u32 = 2;
+    object()
+        .with("type_id", SYSTEM_CALL)
+        .with("name", call)
+        .text("system_call", call)
+}
+
+fn launched(event: &Event) -> impl Serialize {
+    let has_args = !event.raw.argv.is_empty();
+    let parent = event.raw.ppid.map(|pid| object().with("pid", pid));
+    object()
+        .with("pid", event.raw.pid)
         .text("name", file_name(&event.path))
-        .object("file", |json| file(json, &event.path))
-        .text("cmd_line", &event.command_line())
-        .text("working_directory", &event.cwd);
-    if let Some(ppid) = event.raw.ppid {
-        json.object("parent_process", |json| {
-            json.value("pid", ppid);
-        });
-    }
+        .with("file", file(&event.path))
+        .optional("cmd_line", has_args.then(|| event.command_line()))
+        .text("working_directory", &event.cwd)
+        .optional("parent_process", parent)
 }
 
-fn file(json: &mut Object, path: &str) {
-    json.value("type_id", UNKNOWN_TYPE)
-        .string("name", file_name(path))
-        .text("path", path);
+fn file(path: &str) -> impl Serialize {
+    object()
+        .with("type_id", UNKNOWN_TYPE)
+        .with("name", file_name(path))
+        .text("path", path)
 }

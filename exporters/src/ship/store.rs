@@ -259,7 +259,7 @@ fn private() -> OpenOptions {
 fn lines(values: impl IntoIterator<Item = impl Serialize>) -> Vec<u8> {
     let mut out = Vec::new();
     for value in values {
-        crate::format::put(&mut out, value);
+        crate::format::json::put(&mut out, value);
         out.push(b'\n');
     }
     out

@@ -3,9 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use ureq::http::{HeaderName, StatusCode};
 
-use super::http::{Client, Protocol, json_array};
+use super::http::{Client, Protocol};
 use super::{Answer, Failure, Message, Transport};
 use crate::format::Severity;
+use crate::format::json::{Encoded, object, to_bytes};
 use crate::{Destination, Result};
 
 const PROTOCOL: Protocol = Protocol {
@@ -31,7 +32,7 @@ impl Datadog {
 impl Transport for Datadog {
     fn send(&self, batch: &[&Message]) -> Result<Answer, Failure> {
         let now = Timestamp::now();
-        let body = json_array(batch, |message, json| {
+        let logs = batch.iter().map(|message| {
             let status = match message.severity {
                 Severity::Info => "info",
                 Severity::Warning => "warn",
@@ -39,20 +40,22 @@ impl Transport for Datadog {
             };
             let is_recent = now.duration_since(message.time) < OLDEST;
             // Nested, the message's own `host` and `time` are not taken for Datadog's.
-            json.word("ddsource", "aixgate")
-                .word("service", "aixgate")
+            object()
+                .with("ddsource", "aixgate")
+                .with("service", "aixgate")
                 .text("hostname", &message.host)
-                .word("status", status)
+                .with("status", status)
                 .optional(
                     "timestamp",
                     is_recent.then(|| message.time.as_millisecond()),
                 )
-                .shown(
+                .with(
                     "message",
-                    format_args!("{} {}", message.kind.as_str(), message.id),
+                    format!("{} {}", message.kind.as_str(), message.id),
                 )
-                .member("aixgate", |out| out.extend_from_slice(&message.body));
+                .with("aixgate", Encoded(&message.body))
         });
+        let body = to_bytes(Vec::from_iter(logs));
         self.0.expect(&self.0.post(&body)?, StatusCode::ACCEPTED)
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::http::{Client, Protocol, is_passing};
 use super::{Answer, Failure, Fate, Message, Transport};
-use crate::format::Object;
+use crate::format::json::{object, put};
 use crate::{Destination, Result};
 
 const PROTOCOL: Protocol = Protocol {
@@ -72,11 +72,10 @@ impl Transport for Elastic {
         let mut body = Vec::new();
         for message in batch {
             // `create` never overwrites, and is the only action that a data stream takes.
-            Object::write(&mut body, |json| {
-                json.object("create", |json| {
-                    json.text("_index", &self.index).text("_id", &message.id);
-                });
-            });
+            let place = object()
+                .text("_index", &self.index)
+                .text("_id", &message.id);
+            put(&mut body, object().with("create", place));
             body.push(b'\n');
             body.extend_from_slice(&message.body);
             body.push(b'\n');

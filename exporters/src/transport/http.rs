@@ -11,10 +11,9 @@ use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{HeaderMap, HeaderValue, Request, StatusCode, Uri};
 
 use super::tls::{Tls, connection_failure};
-use super::{Answer, Failure, Message, proxy};
+use super::{Answer, Failure, proxy};
 use crate::destination::Url;
 use crate::format::shorten::clip;
-use crate::format::{Object, close};
 use crate::{Destination, Error, Result};
 
 /// Room for an error about each message of a batch.
@@ -218,17 +217,6 @@ impl Client {
         let words: Vec<_> = words.split_whitespace().take(MAX_QUOTE).collect();
         clip(&words.join(" "), MAX_QUOTE).into_owned()
     }
-}
-
-/// A JSON array with an object for each message.
-pub fn json_array(batch: &[&Message], members: impl Fn(&Message, &mut Object)) -> Vec<u8> {
-    let mut body = vec![b'['];
-    for message in batch {
-        Object::write(&mut body, |json| members(message, json));
-        body.push(b',');
-    }
-    close(&mut body, b']');
-    body
 }
 
 /// The path, the query and their longer pieces, as sent and decoded. The protocol's path is no secret.

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::syslog;
 use crate::Destination;
 use crate::destination::Kind;
-use crate::format::{Event, Format, MessageKind, Notice, Severity, put, shorten};
+use crate::format::json::to_bytes;
+use crate::format::{Event, Format, MessageKind, Notice, Severity, shorten};
 
 #[derive(Clone)]
 pub struct Message {
@@ -62,7 +63,5 @@ fn quote_for(destination: &Destination, body: Vec<u8>) -> Vec<u8> {
     if (destination.kind, destination.format) != (Kind::Splunk, Format::Cef) {
         return body;
     }
-    let mut quoted = Vec::new();
-    put(&mut quoted, String::from_utf8_lossy(&body));
-    quoted
+    to_bytes(String::from_utf8_lossy(&body))
 }

@@ -46,9 +46,7 @@ impl Transport for Otlp {
             .iter()
             .map(|it| ([&*it.host, &*it.stream], &*it.body))
             .collect();
-        let mut body = Vec::new();
-        request(&records, &mut body);
-        let reply = client.post(&body)?;
+        let reply = client.post(&request(&records))?;
         match reply.status.as_u16() {
             200..=299 if reply.body.trim_ascii().is_empty() => return Ok(Answer::Accepted),
             200..=299 => {}

@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use ureq::http::StatusCode;
 
-use super::http::{Client, Protocol, is_passing, json_array};
+use super::http::{Client, Protocol, is_passing};
 use super::{Answer, Failure, Message, Transport};
 use crate::destination::Url;
 use crate::error::invalid;
+use crate::format::json::{self, Encoded, object};
 use crate::{Destination, Result};
 
 const INGESTION: Protocol = Protocol {
@@ -101,13 +102,15 @@ impl Transport for Sentinel {
     fn send(&self, batch: &[&Message]) -> Result<Answer, Failure> {
         // Azure drops a member that the stream does not declare, and still answers 204. So every
         // kind and format of message has the same five columns.
-        let body = json_array(batch, |message, json| {
-            json.time("TimeGenerated", message.time)
-                .string("Computer", &message.host)
-                .string("MessageId", &message.id)
-                .word("MessageKind", message.kind.as_str())
-                .member("Message", |out| out.extend_from_slice(&message.body));
+        let rows = batch.iter().map(|message| {
+            object()
+                .with("TimeGenerated", json::time(message.time))
+                .with("Computer", &message.host)
+                .with("MessageId", &message.id)
+                .with("MessageKind", message.kind.as_str())
+                .with("Message", Encoded(&message.body))
         });
+        let body = json::to_bytes(Vec::from_iter(rows));
         let known = (self.authorized.take()).filter(|(_, renewal)| Timestamp::now() < *renewal);
         let is_old = known.is_some();
         let (client, renewal) = known.map_or_else(|| self.log_in(), Ok)?;

@@ -1,13 +1,13 @@
 //! Splunk's HTTP Event Collector.
 
 use std::cmp::Ordering;
-use std::io::Write;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::http::{Client, Protocol};
 use super::{Answer, Failure, Fate, Message, Transport};
-use crate::format::{Format, Object};
+use crate::format::Format;
+use crate::format::json::{Encoded, object, put};
 use crate::{Destination, Result};
 
 const PROTOCOL: Protocol = Protocol {
@@ -47,16 +47,14 @@ impl Splunk {
         })
     }
 
-    fn envelope(&self, message: &Message, json: &mut Object) {
-        let (seconds, micros) = (message.time.as_second(), message.time.subsec_microsecond());
-        json.member("time", |out| {
-            let _ = write!(out, "{seconds}.{micros:06}");
-        })
-        .text("host", &message.host)
-        .word("source", "aixgate")
-        .shown("sourcetype", format_args!("aixgate:{}", self.format.name()))
-        .text("index", &self.index)
-        .member("event", |out| out.extend_from_slice(&message.body));
+    fn envelope(&self, message: &Message) -> impl Serialize {
+        object()
+            .with("time", message.time.as_microsecond() as f64 / 1e6)
+            .text("host", &message.host)
+            .with("source", "aixgate")
+            .with("sourcetype", format!("aixgate:{}", self.format.name()))
+            .text("index", &self.index)
+            .with("event", Encoded(&message.body))
     }
 }
 
@@ -64,7 +62,7 @@ impl Transport for Splunk {
     fn send(&self, batch: &[&Message]) -> Result<Answer, Failure> {
         let mut body = Vec::new();
         for message in batch {
-            Object::write(&mut body, |json| self.envelope(message, json));
+            put(&mut body, self.envelope(message));
             body.push(b'\n');
         }
         let reply = self.client.post(&body)?;
