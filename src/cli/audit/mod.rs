@@ -1,7 +1,9 @@
 //! `aixgate audit`: reading, checking and keeping the ledger.
 
+mod blame;
 mod bundle;
 mod chosen;
+mod commit;
 mod export;
 mod filters;
 mod fleet;
@@ -45,6 +47,10 @@ pub enum Command {
     Show(show::Show),
     /// Print the policy that a session ran under, and its differences from the session before
     Policy(policy::Policy),
+    /// Print each line of a file with the session and program that wrote it
+    Blame(blame::Blame),
+    /// Find the session and command that made a commit
+    Commit(commit::Commit),
     /// List the sessions
     Sessions(sessions::Sessions),
     /// Check that the ledger has not been changed (exit 0 intact, 1 tampered, 2 could not check)
@@ -77,6 +83,8 @@ impl Command {
             Self::Tail(tail) => tail.run(),
             Self::Show(show) => show.run(),
             Self::Policy(policy) => policy.run(),
+            Self::Blame(blame) => blame.run(),
+            Self::Commit(commit) => commit.run(),
             Self::Sessions(sessions) => sessions.run(),
             Self::Verify(verify) => return verify.run(),
             Self::Key => key::run(),
