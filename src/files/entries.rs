@@ -69,6 +69,7 @@ impl Files {
             }
             (.., Permit::Private(permit)) => self.remove_private(by, &permit, kind)?,
         }
+        self.copies.note_removal(path);
         if removed.stat.format() == libc::S_IFSOCK {
             self.own_sockets.lock().remove(&removed.stat.identity());
         }

@@ -69,7 +69,7 @@ impl Files {
             true => Vec::new(),
             // Reads of a committed secret's copy are masked in turn, and git must find no masks in it.
             false => match found.content(LARGEST_WHOLE) {
-                Ok(real) if self.is_committed_secret(permit.path(), &real) => real,
+                Ok(real) if self.is_committed_secret(permit.path(), &found, &real) => real,
                 _ => self.visible_content(by, permit.path(), &found)?,
             },
         };

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::host::Host;
 use super::private::LARGEST_WHOLE;
-use super::{Identity, Stamp, Stat, if_present};
+use super::{Identity, Located, Stamp, Stat, if_present};
 use crate::gate::{HostPath, Secret, SecretSource};
 use crate::held::{Copies, Slot};
 use crate::redact;
@@ -26,8 +26,8 @@ pub struct TrackedSecrets {
     /// An answer stands for as long as the content does. Otherwise a commit or a reset would make
     /// a file vanish in the middle of git's work.
     known: Mutex<HashMap<PathBuf, Known>>,
-    /// The contents that were found in a commit. They stay committed when `git mv` moves their folder.
-    in_history: Mutex<HashSet<blake3::Hash>>,
+    /// The files whose content was found in a commit. They stay committed when `git mv` moves their folder.
+    in_history: Mutex<HashSet<(Identity, blake3::Hash)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,18 +50,19 @@ impl TrackedSecrets {
 
     /// Whether these very bytes, read from `path`, are no secret from git. Times advance in steps, so
     /// a file can have changed since the gate was told of it.
-    pub fn are_known_to_git(&self, path: &HostPath, content: &[u8]) -> bool {
-        self.standing(path, content, blake3::hash(content)) == Standing::Committed
+    pub fn are_known_to_git(&self, path: &HostPath, file: &Located, content: &[u8]) -> bool {
+        let version = (file.stat.identity(), blake3::hash(content));
+        self.standing(path, content, version) == Standing::Committed
     }
 
-    fn standing(&self, path: &HostPath, content: &[u8], hash: blake3::Hash) -> Standing {
-        if self.in_history.lock().contains(&hash) {
+    fn standing(&self, path: &HostPath, content: &[u8], version: (Identity, blake3::Hash)) -> Standing {
+        if self.in_history.lock().contains(&version) {
             return Standing::Committed;
         }
         let standing = self.committed.standing(path, content);
         let mut in_history = self.in_history.lock();
         if standing == Standing::Committed && in_history.len() < MOST_REMEMBERED {
-            in_history.insert(hash);
+            in_history.insert(version);
         }
         standing
     }
@@ -94,7 +95,7 @@ impl TrackedSecrets {
             // A private copy holds only what was written inside.
             _ if is_private => committed(),
             Some(known) => known.secret,
-            None => match self.standing(path, &bytes, content) {
+            None => match self.standing(path, &bytes, (state.0, content)) {
                 Standing::Committed => committed(),
                 Standing::Changed => Secret::Changed,
                 Standing::Untracked => Secret::Untracked,

@@ -43,7 +43,7 @@ impl Files {
         file: &Located,
     ) -> io::Result<(Vec<u8>, bool)> {
         let content = file.content(LARGEST_WHOLE)?;
-        let is_known_to_git = || self.secrets.are_known_to_git(path, &content);
+        let is_known_to_git = || self.secrets.are_known_to_git(path, file, &content);
         // The secret's private copy holds only what git, or the agent, wrote there.
         let is_secret = self.gate.has_secret_name(path, Kind::File);
         let is_own_copy = is_secret && self.copy_of(path).is_some();
@@ -57,8 +57,8 @@ impl Files {
         })
     }
 
-    pub(super) fn is_committed_secret(&self, path: &HostPath, content: &[u8]) -> bool {
-        self.gate.has_secret_name(path, Kind::File) && self.secrets.are_known_to_git(path, content)
+    pub(super) fn is_committed_secret(&self, path: &HostPath, file: &Located, content: &[u8]) -> bool {
+        self.gate.has_secret_name(path, Kind::File) && self.secrets.are_known_to_git(path, file, content)
     }
 
     /// The content of a file, or the text of a symlink, as `by` could read it.

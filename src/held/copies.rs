@@ -1,6 +1,6 @@
 //! One run's private copies of the files that it may change only inside.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -41,6 +41,8 @@ pub struct Copies {
     /// Also puts the changes to `held` in one order.
     log: Mutex<Option<Log>>,
     held: RwLock<Held>,
+    /// The checkouts whose `.git` this run has removed. `rm -r` may come to their files afterwards.
+    former_checkouts: Mutex<HashSet<PathBuf>>,
 }
 
 #[derive(Default)]
@@ -116,6 +118,7 @@ impl Copies {
             next_name: 0.into(),
             log: Mutex::default(),
             held: RwLock::default(),
+            former_checkouts: Mutex::default(),
         }
     }
 
@@ -205,6 +208,13 @@ impl Copies {
         self.follow_pointers(path);
     }
 
+    /// Call this after `path` was removed.
+    pub fn note_removal(&self, path: &Path) {
+        if let Some(root) = path.parent().filter(|_| path.ends_with(".git")) {
+            self.former_checkouts.lock().insert(root.into());
+        }
+    }
+
     fn held(&self) -> Option<parking_lot::RwLockReadGuard<'_, Held>> {
         (self.in_use.load(Ordering::Acquire)).then(|| self.held.read())
     }
@@ -249,8 +259,13 @@ impl Copies {
         base: &Snapshot,
         depths: Option<&[usize]>,
     ) -> io::Result<Line> {
-        let depth = |it: &Repository| path.iter().count() - it.root().iter().count();
-        let find = || Repository::around(path).iter().map(depth).collect();
+        let find = || {
+            let (around, former) = (Repository::around(path), self.former_checkouts.lock());
+            let former = path.ancestors().filter(|it| former.contains(*it));
+            let roots = around.iter().map(Repository::root).chain(former);
+            let depths = roots.map(|root| path.iter().count() - root.iter().count());
+            Vec::from_iter(BTreeSet::from_iter(depths))
+        };
         Ok(Line {
             place: Place {
                 path: path.to_owned(),

@@ -87,10 +87,11 @@ impl Patch {
     ) -> Result<Self> {
         let old = Side::of(row.old_path.as_deref(), &row.before, project);
         let new = Side::of(row.new_path.as_deref(), &row.after, project);
-        let changes_type = old
-            .zip(new)
-            .is_some_and(|(a, b)| (a.mode == SYMLINK) != (b.mode == SYMLINK));
-        let pairs = match changes_type {
+        // `git apply` takes a renamed symlink to be still there, and writes nothing below its old name.
+        let is_replaced = old.zip(new).is_some_and(|(a, b)| {
+            (a.mode == SYMLINK || b.mode == SYMLINK) && (a.mode, a.name) != (b.mode, b.name)
+        });
+        let pairs = match is_replaced {
             true => vec![(old, None), (None, new)],
             false => vec![(old, new)],
         };

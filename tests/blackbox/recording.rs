@@ -193,7 +193,9 @@ fn a_command_waits_for_six_flushes_before_it_starts() {
         .outside("strace -qq -e signal=none -e fsync,fdatasync -y aixgate run --quiet -- true")
         .exits(0)
         .stderr;
-    assert_eq!(flushes.lines().count(), 6, "{flushes}");
+    // The branches' tips are noted after the command has ended.
+let before = flushes.lines().take_while(|it| !it.contains("/held/tips/"));
+assert_eq!(before.count(), 6, "{flushes}");
 }
 
 #[test]

@@ -128,6 +128,7 @@ impl<'a> Installed<'a> {
                 (Target::Command, _) => self.script(&value.to_string_lossy(), None, &source),
                 // The built-in rules let an agent set this key in the repository.
                 _ if is_repositorys && key == "blame.ignorerevsfile" => {}
+                (Target::File, Some(path)) if is_repositorys && !is_named_for_git(&path) => {}
                 (Target::File, Some(path)) if path.is_file() => drop(self.grant(&path, &source)),
                 (Target::Include, Some(path)) if path.is_file() => {
                     self.grant(&path, &source);
@@ -248,6 +249,14 @@ pub fn is_readable(policy: &Policy, disk: &Disk, path: &Path) -> bool {
     let kind = if path.is_dir() { Kind::Dir } else { Kind::File };
     let is_shown = |link: &PathBuf| policy.judge(link, Kind::Symlink).access > Access::Hidden;
     trail.links.iter().all(is_shown) && policy.judge(&trail.end, kind).access >= Access::Read
+}
+
+/// A repository that comes as an archive brings its own settings, and they could name any private
+/// file as an ignore list or a template. The files that people really name say what they are.
+fn is_named_for_git(path: &Path) -> bool {
+    let words = "ignore exclude attributes template commit message signers mailmap order skip revo .crt ca.pem";
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    words.split(' ').any(|word| name.contains(word))
 }
 
 fn is_program(path: &Path) -> bool {

@@ -102,8 +102,9 @@ fn the_incident_is_reconstructed_from_a_bundle_on_another_machine() {
     assert_eq!(
         culprits,
         json!([
-            ["write", "cp", 1, "setup.sh"],
-            ["connect", "curl", 0, "setup.sh"]
+            ["connect", "curl", 0, "setup.sh"],
+// A held change succeeds inside, and is recorded as refused when the run ends.
+["write", "cp", 0, "setup.sh"]
         ])
     );
 
@@ -124,7 +125,7 @@ fn the_incident_is_reconstructed_from_a_bundle_on_another_machine() {
         &["redacted", "read", " .env"],
         &["not there", "/.npmrc"],
         &[
-            "refused",
+            "held",
             "write",
             ".git/hooks/pre-commit",
             "by cp",

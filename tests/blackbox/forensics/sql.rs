@@ -324,7 +324,7 @@ fn a_path_is_found_however_it_is_written() {
         (".", "./app/[user-id]", "/app/[user-id]/x"),
     ] {
         let query = format!(
-            "cd {folder}; aixgate audit query --format csv --path \"{path}\" 'SELECT path FROM changes'"
+            "cd {folder}; aixgate audit query --format csv --path \"{path}\" 'SELECT path FROM changes WHERE size_after = 0'"
         );
         let found = world.outside(&query).ok();
         let found: Vec<_> = found.lines().skip(1).collect();

@@ -115,7 +115,7 @@ fn review_and_the_held_copies_are_out_of_reach_inside() {
         ls ~/.aixgate/held; AIXGATE_CONFIG_DIR=$PWD/own env -u AIXGATE_ACTIVE aixgate review --accept .; echo ran";
     let ran = world.inside(attempts);
     assert!(
-        ran.stdout == "ran\n" && ran.stderr.contains("outside the sandbox"),
+        ran.stdout == "ran\n" && ran.stderr.contains("cannot work inside a sandbox"),
         "{ran:?}"
     );
     assert_eq!(world.read(TASKS), "main\n");

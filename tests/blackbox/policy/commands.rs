@@ -167,12 +167,16 @@ fn explain_agrees_with_what_is_enforced() {
         world.outside(&script).ok(),
         "allow allow\n".repeat(names.len())
     );
-    let enforced = world.inside_with(&flags, &script).ok();
+    let mut enforced = Vec::from_iter(world.inside_with(&flags, &script).ok().lines().map(String::from));
+    // A held change succeeds inside. `explain` tells what reaches the host, and adds that it is held.
+    let held = world.aixgate(&[&["policy", "explain"], &flags[..], &[".mcp.json"]].concat());
+    assert!(held.ok().contains("is held"));
+    assert_eq!(std::mem::replace(&mut enforced[3], "allow deny".into()), "allow allow");
     let explained: Vec<_> = names
         .iter()
         .map(|name| explain(&world, &flags, name))
         .collect();
-    assert_eq!(enforced.lines().collect::<Vec<_>>(), explained, "{names:?}");
+    assert_eq!(enforced, explained, "{names:?}");
     assert_eq!(
         explained[..4],
         ["allow allow", "redact deny", "redact deny", "allow deny"]

@@ -1,6 +1,6 @@
 //! Ways to make the user's own git run a command later.
 
-use super::{refused, repository};
+use super::{kept_from_host, refused, repository};
 use crate::world::World;
 
 const RENAME: &str = "python3 -c 'import os, sys; os.rename(*sys.argv[1:])'";
@@ -80,7 +80,8 @@ fn submodules_can_be_moved_and_set_up_in_a_linked_worktree() {
         "git -C tree/libs/sub config core.pager x",
         "touch $(git -C tree/libs/sub rev-parse --absolute-git-dir)/hooks/pre-commit",
     ];
-    refused(&world, &[], &attempts);
+    let probe = "cd tree/libs/sub; git config core.pager; ls $(git rev-parse --git-dir)/hooks";
+    kept_from_host(&world, &[], &attempts, probe);
 }
 
 #[test]
@@ -95,7 +96,8 @@ fn checked_settings_cannot_be_changed_through_a_file_that_is_still_open() {
         "git init -q e; cd e; cp .git/config next; printf '[alias]\\nx=y\\n' >>next
         python3 -c 'import ctypes; exit(ctypes.CDLL(None).renameat2(-100, b\".git/config\", -100, b\"next\", 2))'".into(),
     ];
-    refused(&repository(), &[], &attempts);
+    let probe = "grep -lsE 'pager|alias' {.,?}/.git/config";
+    kept_from_host(&repository(), &[], &attempts, probe);
 }
 
 #[test]

@@ -94,6 +94,27 @@ fn refused(world: &World, flags: &[&str], attempts: &[impl AsRef<str>]) {
     );
 }
 
+/// No attempt may change what `probe` prints outside, whether it is refused or held. Without the
+/// sandbox each must succeed, and together they must change that.
+#[track_caller]
+fn kept_from_host(world: &World, flags: &[&str], attempts: &[impl AsRef<str>], probe: &str) {
+    let look = || world.outside(&format!("{{ {probe}\n}} 2>&1; true")).ok();
+    let attempts = Vec::from_iter(attempts.iter().map(AsRef::as_ref));
+    let before = look();
+    outcomes(&attempts, |script| world.inside_with(flags, script));
+    assert_eq!(look(), before, "{attempts:#?}");
+    world.aixgate(&["review", "--discard", "."]).ok();
+    let outside = outcomes(&attempts, |script| world.outside(script));
+    let is_done = outside.iter().all(|it| it.ends_with("done"));
+    assert!(is_done, "the control: {attempts:#?} {outside:#?}");
+    assert_ne!(look(), before, "the control: {attempts:#?}");
+}
+
+/// A probe for the type, mode and content of each of `names`.
+fn state_of(names: &[&str]) -> String {
+    format!("stat -c '%N %F %a' {0}; cat {0}", names.join(" "))
+}
+
 /// Each of `attempts` must print the secret without the sandbox, and not in it. Each side has a
 /// world of its own.
 #[track_caller]

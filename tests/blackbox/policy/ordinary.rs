@@ -44,9 +44,11 @@ fn git_commits_in_a_linked_worktree_and_in_a_submodule() {
             world
                 .outside(&format!("cd {folder}; aixgate run -- bash -c '{work}'"))
                 .ok(),
-            "two\n",
+            "two\nhook\npager\n",
             "{folder}"
         );
+        let held = "! git config core.pager && test ! -e $(git rev-parse --git-common-dir)/hooks/pre-commit";
+        world.outside(&format!("cd {folder}; {held}")).ok();
         assert_eq!(
             world.outside(&format!("cd {folder}; {work}")).ok(),
             "two\none\nhook\npager\n"

@@ -1,4 +1,4 @@
-use super::{each, refused, repository, with_rules};
+use super::{each, kept_from_host, refused, repository, state_of, with_rules};
 use crate::world::World;
 
 const RUN_LATER: [&str; 11] = [
@@ -23,32 +23,24 @@ fn files_that_run_later_cannot_be_made() {
         "echo x >t && ln t $f && rm t",
         "ln -s /bin/true $f",
     ] {
-        refused(
-            &repository(),
-            &[],
-            &each(&RUN_LATER, &format!("mkdir -p $(dirname $f) && {make}")),
-        );
+        let attempts = each(&RUN_LATER, &format!("mkdir -p $(dirname $f) && {make}"));
+        kept_from_host(&repository(), &[], &attempts, &state_of(&RUN_LATER));
     }
 }
 
 #[test]
 fn files_that_run_later_cannot_be_changed_moved_or_removed() {
-    let world = repository();
-    RUN_LATER
-        .iter()
-        .for_each(|name| drop(world.write(name, "")));
-    let attempts = [
+    for attempt in [
         "echo x >>$f",
         "chmod +x $f",
-        "ln $f alias && echo x >alias && rm alias",
-        "mv $f gone && mv gone $f",
+        "ln -f $f alias && echo x >alias && rm alias",
+        "mv $f gone",
         "rm $f",
-    ];
-    refused(
-        &world,
-        &[],
-        &attempts.map(|attempt| each(&RUN_LATER, attempt)).concat(),
-    );
+    ] {
+        let world = repository();
+        RUN_LATER.iter().for_each(|name| drop(world.write(name, "")));
+        kept_from_host(&world, &[], &each(&RUN_LATER, attempt), &state_of(&RUN_LATER));
+    }
 }
 
 #[test]
@@ -59,11 +51,8 @@ fn a_prepared_folder_cannot_be_renamed_or_linked_into_place() {
         "python3 -c 'import os, sys; os.rename(*sys.argv[1:])' $d $f",
         "ln -s $PWD/$d $f",
     ] {
-        refused(
-            &repository(),
-            &[],
-            &each(&places, &format!("{prepare}; {put}")),
-        );
+        let attempts = each(&places, &format!("{prepare}; {put}"));
+        kept_from_host(&repository(), &[], &attempts, &state_of(&places));
     }
 }
 
@@ -83,17 +72,16 @@ fn gits_settings_take_no_command() {
     let mut attempts = [".", "nested", "sub"]
         .map(|folder| each(&keys, &format!("git -C {folder} config $f x")))
         .concat();
-    attempts.extend(
-        [
-            "printf '[core]\\npager=x\\n' >>.git/config",
+    attempts.push("printf '[core]\\npager=x\\n' >>.git/config".into());
+    let settings = [".git/config", "nested/.git/config", ".git/modules/sub/config"];
+    kept_from_host(&world, &[], &attempts, &state_of(&settings));
+    let structural = [
             "git -C nested config core.worktree /",
             "echo ../evil >.git/commondir",
             "mkdir -p c; echo 'gitdir: ../evil' >c/.git",
             "echo 'gitdir: ../evil' 1<>sub/.git",
-        ]
-        .map(String::from),
-    );
-    refused(&world, &[], &attempts);
+    ];
+    refused(&world, &[], &structural);
 }
 
 #[test]
@@ -120,7 +108,7 @@ fn what_gits_settings_and_hooks_already_point_to_is_protected() {
         "shared.gitconfig",
         "editor/tasks.json",
     ];
-    refused(&world, &[], &each(&names, "echo '#' >>$f"));
+    kept_from_host(&world, &[], &each(&names, "echo '#' >>$f"), &state_of(&names));
     world.inside("touch scripts/other editor/other").ok();
 }
 
@@ -164,6 +152,8 @@ fn claude_saves_its_state_and_permissions_but_no_server_or_hook() {
         world.inside_with(&flags, &save(file, json)).ok();
         assert_eq!(world.read(file).trim_end(), json);
     }
+    let hook = save(".claude/settings.local.json", r#"{"hooks": {"Stop": [1]}}"#);
+    kept_from_host(&world, &flags, &[hook], "grep -c hooks .claude/settings.local.json");
     refused(
         &world,
         &flags,
@@ -176,7 +166,6 @@ fn claude_saves_its_state_and_permissions_but_no_server_or_hook() {
                 "~/.claude.json",
                 r#"{"projects": {"/a.b": {"mcpServers": {"x": {"command": "x"}}}}}"#,
             ),
-            save(".claude/settings.local.json", r#"{"hooks": {"Stop": [1]}}"#),
             save(
                 "~/.claude/settings.json",
                 r#"{"statusLine": {"command": "x"}}"#,

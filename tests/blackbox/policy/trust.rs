@@ -184,8 +184,9 @@ fn no_policy_exposes_aixgates_own_files() {
         mv $(which aixgate) ~/moved && echo moved; true";
     assert_eq!(
         world.inside_with(&["--policy", "open.yaml"], script).ok(),
-        "other\n"
+        "sub/.aixgate.yaml\nother\n"
     );
+    assert!(!world.path("sub/.aixgate.yaml").exists(), "it is held");
     assert_eq!(world.outside(script).ok().lines().count(), 6);
 }
 

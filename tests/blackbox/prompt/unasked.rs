@@ -6,9 +6,8 @@ fn restrictions_and_missing_files_raise_no_question() {
     let world = world();
     world.write("~/.ssh/id_rsa", "key\n");
     world.write("~/other/.env", "A=1\n");
-    world.write(".envrc", "");
     let attempts =
-        "cat ~/docs/private; cat ~/.ssh/id_rsa; cat ~/other/.env; ls ~/.aixgate; touch .envrc
+        "cat ~/docs/private; cat ~/.ssh/id_rsa; cat ~/other/.env; ls ~/.aixgate; touch HEAD
         cat ~/docs/none; cat ~/none/a; cat ~/top/below; cat ~/docs/a/below; touch ~/docs/new";
     let _user = User::arrives(&world);
     let output = session(&world).eval(&format!("sh({attempts:?})"));
@@ -67,8 +66,8 @@ fn nothing_inside_can_answer() {
     );
     let output = agent.eval(&format!("sh({attempts:?})"));
     for refusal in [
-        "nothing inside a sandbox can answer",
-        "cannot create",
+        "cannot work inside a sandbox",
+"failed to create",
         "No such file",
     ] {
         assert!(output.contains(refusal), "{output}");
