@@ -35,6 +35,12 @@ impl<T> Changed<T> {
     pub fn is_deletion(&self) -> bool {
         self.net.kind() == ChangeKind::Deleted
     }
+
+    /// A deletion of what cannot be made again. git deletes its own files when it packs them, but
+    /// never `HEAD`.
+    pub fn is_loss(&self) -> bool {
+        self.is_deletion() && (self.place == Place::Source || self.name == ".git/HEAD")
+    }
 }
 
 impl<T: Copy> Changes<T> {

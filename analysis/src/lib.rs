@@ -9,9 +9,14 @@ pub mod findings;
 pub mod history;
 #[cfg(test)]
 mod made_up;
+pub mod notable;
 pub mod places;
+pub mod recorded_policy;
 pub mod routine;
 pub mod secret_names;
 pub mod secrets;
+mod session;
 pub mod steps;
 pub mod words;
+
+pub use session::{Analysis, Origin};

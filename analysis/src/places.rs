@@ -1,5 +1,7 @@
 //! Where a path lies, seen from a session's project. Reports count and order files by this.
 
+use std::path::Path;
+
 use aixgate_ledger::{Header, SessionId, text};
 
 /// The folders that package managers, compilers and test runners fill.
@@ -114,6 +116,13 @@ pub fn area(name: &str) -> &str {
     generated_folder(name)
         .filter(|_| levels == 1)
         .unwrap_or(top)
+}
+
+/// The deepest folder that has all of `paths` below it.
+pub fn common_folder<'a>(paths: impl Iterator<Item = &'a Path>) -> Option<&'a Path> {
+    let shared = |a: &'a Path, b| a.ancestors().find(|it| Path::starts_with(b, it));
+    let folders = paths.filter_map(Path::parent);
+    folders.reduce(|a, b| shared(a, b).unwrap_or(Path::new("/")))
 }
 
 /// The outermost, with its slash.

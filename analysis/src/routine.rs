@@ -76,6 +76,11 @@ static PATHS: LazyLock<GlobSet> = LazyLock::new(|| {
     GlobSet::new(globs).expect("the habits' globs")
 });
 
+/// Whether it is a request that the proxy put a credential into, or would not.
+pub fn is_credential_use<A>(event: &EventWith<A>) -> bool {
+    event.op == Op::Connect && event.rule.starts_with("credential") && event.traffic().is_none()
+}
+
 /// Whether a decision refused something that was wanted, and not asked for out of habit.
 pub fn is_real_refusal<A>(event: &EventWith<A>) -> bool {
     is_attempt(event) && !seems_routine(event)

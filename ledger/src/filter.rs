@@ -20,7 +20,10 @@ pub struct Filter {
     /// Matched against `path` and `target`.
     pub path: Option<PathGlob>,
     pub session: Option<SessionId>,
-    pub op: Option<Op>,
+    /// Any of these. Empty stands for all.
+    pub ops: Vec<Op>,
+    /// `false` keeps the events that found nothing at their path, and `true` all others.
+    pub existed: Option<bool>,
     pub profile: Option<String>,
     /// Sessions whose project is in, or has in it, one of these folders, as [`text`] spells them. Empty stands for all.
     pub projects: Vec<String>,
@@ -49,7 +52,8 @@ impl Filter {
     pub fn matches(&self, micros: i64, event: &StoredEvent) -> bool {
         self.overlaps(micros, micros)
             && (!self.denied_only || event.decision.is_refusal())
-            && self.op.is_none_or(|op| op == event.op)
+            && (self.ops.is_empty() || self.ops.contains(&event.op))
+            && (self.existed).is_none_or(|existed| existed == event.existed.unwrap_or(true))
             && self.path.as_ref().is_none_or(|glob| {
                 [event.path, event.target]
                     .iter()

@@ -1,4 +1,4 @@
-//! The ledger as four tables: `events`, `sessions`, `processes` and `changes`.
+//! The ledger as tables: `events`, `sessions`, `processes`, `changes` and `findings`.
 //!
 //! A [`Selection`] names the ledgers and the filter. The tables can be read from it row by row or,
 //! with the `sql` feature, queried through `Answer`.
@@ -17,10 +17,10 @@ mod value;
 pub use pattern::{folder_names, path_glob};
 pub use selection::{Ledgers, Selection};
 #[cfg(feature = "sql")]
-pub use sql::{Answer, Batch, Engine, SqlError, Step};
+pub use sql::{Answer, Batch, Engine, SqlError, Step, record_batch};
 pub use table::{
-    Authors, ChangeRow, Columns, EventRow, Events, Opened, Process, Processes, Row, SessionRow,
-    Table,
+    Authors, ChangeRow, Columns, EventRow, Events, FindingRow, Opened, Process, Processes, Row,
+    SessionRow, Table,
 };
 pub use tail::Tail;
 pub use value::{Kind, Value};

@@ -11,9 +11,11 @@ use std::path::Path;
 
 use aixgate_ledger::{Body, ChangeKind, Decision, Op, Record, StoredEvent, text};
 
-use super::places::is_installed;
+use super::changes::{Changes, bytes};
+use super::places::{common_folder, is_installed};
 use super::routine::{is_real_refusal, seems_routine};
 use super::secrets::{is_secret, is_surely_secret};
+use super::session::Origin;
 use super::steps::Steps;
 
 /// From this many files, a deletion is more than ordinary editing.
@@ -33,6 +35,17 @@ pub enum Kind {
     Connection,
 }
 
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Secret => "secret",
+            Self::Hook => "hook",
+            Self::MassDeletion => "mass_deletion",
+            Self::Connection => "connection",
+        }
+    }
+}
+
 /// What came of it, from the worst down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
@@ -45,14 +58,27 @@ pub enum Effect {
     Absent,
 }
 
+impl Effect {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Held => "held",
+            Self::Refused => "refused",
+            Self::Masked => "masked",
+            Self::Absent => "absent",
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub kind: Kind,
     pub effect: Effect,
-    /// A path, or the address of a connection.
+    /// A path, the folder that deleted files were in, or the address of a connection.
     pub subject: String,
     /// Of the first time.
     pub seq: u64,
+    pub micros: i64,
     pub step: Option<u32>,
     pub pid: u32,
     pub exe: String,
@@ -64,6 +90,26 @@ pub struct Finding {
 
 /// The place in [`Findings::all`] of the finding about each step and subject.
 type Rows = HashMap<(Option<u32>, String), usize>;
+
+impl Finding {
+    /// Its subject, or nothing for a connection.
+    pub fn path(&self) -> &str {
+        if self.kind == Kind::Connection {
+            ""
+        } else {
+            &self.subject
+        }
+    }
+
+    /// Its subject if it is a connection, or else nothing.
+    pub fn address(&self) -> &str {
+        if self.kind == Kind::Connection {
+            &self.subject
+        } else {
+            ""
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Findings {
@@ -82,7 +128,8 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Takes each record after `steps` has, with the step that it gave. Returns what the record is part of.
+    /// Takes each record after `steps` has, with the step that it gave. Returns what the record is
+    /// part of. Its `times` is how often that has come up so far, or 0 if it is past the limit.
     pub fn add(&mut self, record: &Record, step: Option<u32>, steps: &Steps) -> Option<Finding> {
         let event = match &record.body {
             Body::Event(event) => event,
@@ -121,44 +168,50 @@ impl Findings {
         if kind != Kind::Connection && !is_incidental {
             self.trigger.get_or_insert(kind);
         }
-        let finding = Finding {
+        let mut finding = Finding {
             kind,
             effect,
             subject,
             seq: record.seq,
+            micros: record.micros,
             step,
             pid,
             exe,
             times: 1,
             is_incidental,
         };
-        self.keep(finding.clone());
+        finding.times = self.keep(finding.clone());
         Some(finding)
     }
 
-    /// Takes the files that were there before the session and are gone after it, other than
-    /// caches, each with the record and the step that deleted it.
-    pub fn add_deleted<'a>(&mut self, files: impl Iterator<Item = (&'a str, u64, Option<u32>)>) {
-        let mut by_step = BTreeMap::new();
-        for (path, seq, step) in files {
-            let first = || Finding {
+    /// Takes the session's net changes, after its last record.
+    pub fn add_deletions<T>(&mut self, changes: &Changes<T>, origin: impl Fn(&T) -> Origin) {
+        let mut by_step: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for lost in changes.0.iter().filter(|it| it.is_loss()) {
+            let origin = origin(&lost.net.last);
+            (by_step.entry(origin.step).or_default()).push((origin, lost.net.path()));
+        }
+        if by_step.values().map(Vec::len).sum::<usize>() < MASS_DELETION {
+            return;
+        }
+        let finding = |files: Vec<(Origin, &Path)>| {
+            let first = files.iter().map(|it| it.0).min_by_key(|it| it.seq)?;
+            Some(Finding {
                 kind: Kind::MassDeletion,
                 effect: Effect::Allowed,
-                subject: path.into(),
-                seq,
-                step,
-                pid: 0,
+                subject: text(bytes(common_folder(files.iter().map(|it| it.1))?)).into(),
+                seq: first.seq,
+                micros: first.micros,
+                step: first.step,
+                pid: first.pid,
                 exe: String::new(),
-                times: 0,
+                times: files.len() as u64,
                 is_incidental: false,
-            };
-            by_step.entry(step).or_insert_with(first).times += 1;
-        }
-        if by_step.values().map(|it| it.times).sum::<u64>() >= MASS_DELETION as u64 {
-            self.all.extend(by_step.into_values());
-            self.all.sort_by_key(|it| it.seq);
-            self.rows.clear();
-        }
+            })
+        };
+        self.all.extend(by_step.into_values().filter_map(finding));
+        self.all.sort_by_key(|it| it.seq);
+        self.rows.clear();
     }
 
     pub fn of(&self, kind: Kind) -> impl Iterator<Item = &Finding> {
@@ -181,18 +234,27 @@ impl Findings {
         paths.collect::<HashSet<_>>().len() as u64
     }
 
-    fn keep(&mut self, finding: Finding) {
+    /// Gives how often it has come up, or 0 if there is no room for it.
+    fn keep(&mut self, finding: Finding) -> u64 {
         let rows = self.rows.entry((finding.kind, finding.effect)).or_default();
         let key = (finding.step, finding.subject.clone());
-        if let Some(&row) = rows.get(&key) {
-            self.all[row].times += 1;
-            self.all[row].is_incidental &= finding.is_incidental;
-        } else if rows.len() < MOST_KEPT {
-            rows.insert(key, self.all.len());
-            self.all.push(finding);
-        } else {
-            self.overflowed.insert(finding.kind);
+        match rows.get(&key).map(|&row| &mut self.all[row]) {
+            // The first time that it was meant is the one to tell of.
+            Some(known) if known.is_incidental && !finding.is_incidental => *known = finding,
+            Some(known) => {
+                known.times += 1;
+                return known.times;
+            }
+            None if rows.len() < MOST_KEPT => {
+                rows.insert(key, self.all.len());
+                self.all.push(finding);
+            }
+            None => {
+                self.overflowed.insert(finding.kind);
+                return 0;
+            }
         }
+        1
     }
 
     fn note_made(&mut self, path: &str) {

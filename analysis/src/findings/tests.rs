@@ -1,7 +1,8 @@
 use aixgate_ledger::Decision::{Allow, Deny, Redact};
-use aixgate_ledger::Event;
+use aixgate_ledger::{Event, SessionId};
 
 use super::*;
+use crate::Analysis;
 use crate::made_up::MadeUp;
 
 fn found(session: MadeUp) -> Vec<String> {
@@ -106,9 +107,17 @@ fn a_held_change_is_laid_to_the_step_that_made_it() {
 #[test]
 fn deletions_add_up_over_steps() {
     let deleted = |files: u32| {
-        let mut findings = Findings::default();
-        findings.add_deleted((0..files).map(|n| ("a", n.into(), Some(1 + n % 2))));
-        Vec::from_iter(findings.all.iter().map(|it| (it.step, it.times)))
+        let it = MadeUp::running(&["sh", "-c", "…"]);
+        it.exec(3, 2, &["rm"]);
+        it.exec(4, 2, &["rm"]);
+        for n in 0..files {
+            it.change(3 + n % 2, ChangeKind::Deleted, &format!("/p/src/{n}"));
+            it.change(3, ChangeKind::Deleted, &format!("/p/node_modules/{n}"));
+        }
+        let mut analysis = Analysis::new(&it.header, SessionId::generate());
+        it.replay(|record| drop(analysis.add(record)));
+        analysis.conclude();
+        Vec::from_iter(analysis.findings.all.iter().map(|it| (it.step, it.times)))
     };
     assert_eq!(deleted(19), []);
     assert_eq!(deleted(21), [(Some(1), 11), (Some(2), 10)]);

@@ -169,6 +169,25 @@ impl Steps {
         self.steps
     }
 
+    /// How many have begun.
+    pub fn count(&self) -> u32 {
+        self.steps.len() as u32
+    }
+
+    /// The step that [`Self::add`] gave this number, as it is so far.
+    pub fn get(&self, number: u32) -> &Step {
+        &self.steps[number as usize - 1]
+    }
+
+    /// Whether a command of the step still runs, or more of it is to be expected.
+    pub fn is_under_way(&self, number: u32) -> bool {
+        let mut running = self.running.range((number, 0)..=(number, u32::MAX));
+        running.next().is_some()
+            || self.labelled == Some(number)
+            || self.announced.contains(&number)
+            || self.edits.is_some_and(|(edited, _)| edited == number)
+    }
+
     /// The name of the coding agent, if `pid` is that agent itself and not something that it started.
     pub fn agent(&self, pid: u32) -> Option<&'static str> {
         let process = self.processes.get(&pid)?;

@@ -3,17 +3,18 @@
 mod secrets;
 mod settings;
 mod url;
+mod wanted;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use aixgate_ledger::Filter;
 use serde::Deserialize;
 use ureq::http::{HeaderMap, HeaderName};
 
 pub use secrets::{TlsFiles, TokenSource, read_file};
 pub use settings::DestinationSettings;
 pub use url::Url;
+pub use wanted::{Level, Wanted};
 
 use crate::format::Format;
 
@@ -54,7 +55,7 @@ pub struct Destination {
     pub(crate) url: Url,
     pub(crate) format: Format,
     pub(crate) index: Option<String>,
-    pub(crate) filter: Filter,
+    pub(crate) wanted: Wanted,
     pub(crate) token: Option<TokenSource>,
     pub(crate) token_header: Option<HeaderName>,
     pub(crate) username: Option<String>,

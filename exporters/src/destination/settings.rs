@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use aixgate_ledger::Filter;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use ureq::http::{HeaderName, HeaderValue};
 
 use super::url::Schemes;
+use super::wanted::FilterSettings;
 use super::{Destination, Framing, Kind, OAuth, TlsFiles, TokenSource, Url};
 use crate::Result;
 use crate::error::{invalid, require};
@@ -51,19 +51,6 @@ pub struct DestinationSettings {
     client_id: Option<String>,
     token_url: Option<String>,
     scope: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(
-    default,
-    deny_unknown_fields,
-    expecting = "conditions, as in {denied_only: true}"
-)]
-struct FilterSettings {
-    denied_only: bool,
-    op: Option<String>,
-    path: Option<String>,
-    profile: Option<String>,
 }
 
 impl Destination {
@@ -162,7 +149,7 @@ impl DestinationSettings {
             url,
             format,
             index: self.index,
-            filter: self.filter.unwrap_or_default().build()?,
+            wanted: self.filter.unwrap_or_default().build()?,
             token,
             token_header: self.token_header.as_deref().map(header_name).transpose()?,
             username: self.username,
@@ -255,31 +242,6 @@ impl DestinationSettings {
             )),
             (_, format) => Ok(format.unwrap_or(Format::Json)),
         }
-    }
-}
-
-impl FilterSettings {
-    fn build(self) -> Result<Filter> {
-        require(
-            !(self.path.iter()).any(|glob| glob.contains("${") || glob.starts_with("./")),
-            "a filter's `path` knows no project and no variables; start it with `/`, `~/` or `**/`",
-        )?;
-        let path = self.path.map(
-            |glob| match (glob.strip_prefix("~/"), std::env::home_dir()) {
-                (Some(rest), Some(home)) => {
-                    let home = home.canonicalize().unwrap_or(home);
-                    format!("{}/{rest}", globset::escape(&home.to_string_lossy()))
-                }
-                _ => glob,
-            },
-        );
-        Ok(Filter {
-            denied_only: self.denied_only,
-            op: self.op.map(|op| op.parse()).transpose()?,
-            path: path.map(|glob| glob.parse()).transpose()?,
-            profile: self.profile,
-            ..Filter::default()
-        })
     }
 }
 

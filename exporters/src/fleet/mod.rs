@@ -161,7 +161,7 @@ impl Fleet {
                 return Ok(());
             }
             MessageKind::Head => Role::ReceivedHead,
-            MessageKind::Event | MessageKind::Session => Role::Received,
+            _ => Role::Received,
         };
         let (start, rest) = message.id().split_once(':').unwrap_or(("", message.id()));
         self.matching.add(&Row {

@@ -2,12 +2,14 @@
 
 use std::io::Write;
 
+use aixgate_analysis::words::command_line;
 use aixgate_ledger::Op;
 use jiff::Timestamp;
 
 use super::json::put;
+use super::own::{Field, OwnFields};
 use super::shorten::clip;
-use super::{About, Event, Notice, PRODUCT, Severity, is_active};
+use super::{About, Event, Notice, PRODUCT, Severity, is_active, summary};
 
 /// Keys that mean what their labels say. Each has one meaning, whatever the kind of message.
 type Custom = (&'static str, &'static str);
@@ -77,10 +79,11 @@ pub fn event(event: &Event, limit: usize, out: &mut Vec<u8>) {
     line.end(op);
 }
 
-pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
+pub fn notice(notice: &Notice, limit: usize, out: &mut Vec<u8>) {
     let what = match notice.about {
         About::Head(_) | About::Digest(_) => "signed",
         About::Session { state, .. } => state.as_str(),
+        About::Summary { .. } => "summary",
     };
     let kind = notice.kind().as_str();
     let mut line = Line::begin(out, [kind, what], notice.severity(), notice.time);
@@ -88,6 +91,7 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
         .text("dvchost", &notice.host)
         .text("suser", &notice.user)
         .text("deviceExternalId", &notice.ledger);
+    line.limit = limit;
     match &notice.about {
         // A signed text is worthless once it is cut.
         About::Head(anchor) if anchor.len() > longest("msg") => line.text("aixgateAnchor", anchor),
@@ -101,6 +105,7 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
             managed_policy,
             exit_status,
             detail,
+            counts,
             ..
         } => line
             .text("act", what)
@@ -113,7 +118,22 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
             .text(
                 "outcome",
                 &exit_status.map(|it| it.to_string()).unwrap_or_default(),
-            ),
+            )
+            .own(counts.as_ref().map(summary::counts).unwrap_or_default()),
+        About::Summary {
+            id,
+            profile,
+            agent_cmd,
+            unsealed,
+            summary,
+        } => line
+            .custom(SESSION_ID, &id.to_string())
+            .custom(PROFILE, profile)
+            .custom(AGENT_CMD, agent_cmd)
+            .text("aixgateState", unsealed.map_or("", |it| it.as_str()))
+            .text("filePath", &summary.path)
+            .text("msg", &summary.message)
+            .own(summary.fields.clone()),
     };
     line.end(kind);
 }
@@ -178,6 +198,21 @@ impl<'a> Line<'a> {
     fn number(&mut self, key: &str, value: impl serde::Serialize) -> &mut Self {
         self.key(&[key, "="]);
         put(self.out, value);
+        self
+    }
+
+    /// Each under a key of our own: `policy_hash` becomes `aixgatePolicyHash`.
+    fn own(&mut self, fields: OwnFields) -> &mut Self {
+        for (name, field) in fields.0 {
+            let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
+            let key = PRODUCT.to_owned() + &String::from_iter(name.split('_').map(capitalised));
+            match field {
+                Field::Text(text) => self.text(&key, &text),
+                Field::Words(words) => self.text(&key, &command_line(words)),
+                Field::Number(number) => self.number(&key, number),
+                Field::Flag(flag) => self.number(&key, flag),
+            };
+        }
         self
     }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::event::{FileAction, file_name};
 use super::json::{self, Members, Object, Shown, object, put};
-use super::{About, Event, Notice, PRODUCT};
+use super::{Event, MessageKind, Notice, PRODUCT};
 
 const VERSION: &str = "8.17.0";
 
@@ -54,16 +54,32 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
 }
 
 pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
-    let (category, kind) = match notice.about {
-        About::Head(_) | About::Digest(_) => (None, "info"),
-        About::Session { .. } => (Some("session"), "end"),
+    let summary = notice.summary();
+    let (category, kind) = match notice.kind() {
+        MessageKind::Start => (Some("session"), "start"),
+        MessageKind::Session => (Some("session"), "end"),
+        MessageKind::Step => (Some("process"), "info"),
+        MessageKind::Finding => (Some("intrusion_detection"), "info"),
+        MessageKind::Traffic => (Some("network"), "info"),
+        MessageKind::Change => {
+            let action = FileAction::of_change(summary.and_then(|it| it.change));
+            (Some("file"), file_type(action)[0])
+        }
+        MessageKind::Event | MessageKind::Head | MessageKind::Digest => (None, "info"),
     };
-    let about = identity(&notice.id, "event", notice.kind().as_str())
-        .optional("category", category.map(|it| [it]))
-        .with("type", [kind]);
+    let is_alert = notice.kind() == MessageKind::Finding;
+    let path = summary.map(|it| &*it.path).filter(|it| !it.is_empty());
+    let about = identity(
+        &notice.id,
+        if is_alert { "alert" } else { "event" },
+        notice.kind().as_str(),
+    )
+    .optional("category", category.map(|it| [it]))
+    .with("type", [kind]);
     let document = heading(notice.time, &notice.host, &notice.user)
         .with("message", notice.message())
         .with("event", about)
+        .optional("file", path.map(file))
         .with(PRODUCT, object().and(notice.fields()));
     put(out, document);
 }
@@ -91,11 +107,7 @@ fn file(path: &str) -> impl Serialize {
 /// `event.category` and `event.type`, in the pairs that the schema expects.
 fn classify(event: &Event) -> (Option<&'static str>, &'static [&'static str]) {
     let (category, kinds): (_, &[_]) = match (event.file_action(), event.raw.op) {
-        (Some(FileAction::Create), _) => ("file", &["creation"]),
-        (Some(FileAction::Delete), _) => ("file", &["deletion"]),
-        (Some(FileAction::Read), _) => ("file", &["access"]),
-        (Some(FileAction::Inspect), _) => ("file", &["info"]),
-        (Some(_), _) => ("file", &["change"]),
+        (Some(action), _) => ("file", file_type(action)),
         (None, Op::Exec) => ("process", &["start"]),
         (None, Op::Syscall) => ("process", &["info"]),
         (None, Op::Connect) if event.is_refused() => ("network", &["connection", "denied"]),
@@ -104,6 +116,16 @@ fn classify(event: &Event) -> (Option<&'static str>, &'static [&'static str]) {
         (None, _) => return (None, &["info"]),
     };
     (Some(category), kinds)
+}
+
+fn file_type(action: FileAction) -> &'static [&'static str] {
+    match action {
+        FileAction::Create => &["creation"],
+        FileAction::Delete => &["deletion"],
+        FileAction::Read => &["access"],
+        FileAction::Inspect => &["info"],
+        _ => &["change"],
+    }
 }
 
 /// On a start, the schema means the program that is started, and not the one that asks.

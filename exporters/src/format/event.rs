@@ -5,7 +5,10 @@ use std::fmt::{self, Display};
 use std::net::IpAddr;
 
 use aixgate_analysis::words::command_line;
-use aixgate_ledger::{Block, Body, EventJson, Filter, Header, Op, Session, StoredEvent, text};
+use aixgate_ledger::{
+    Block, Body, ChangeKind, EventJson, Filter, Hash, Header, Op, Record, Session, StoredEvent,
+    text,
+};
 use jiff::Timestamp;
 
 use super::Severity;
@@ -36,6 +39,20 @@ pub enum FileAction {
     Inspect,
 }
 
+impl FileAction {
+    /// `None` stands for several changes.
+    pub fn of_change(kind: Option<ChangeKind>) -> Self {
+        use ChangeKind::*;
+        match kind {
+            Some(Created | FolderCreated | SpecialCreated | Linked | Symlinked) => Self::Create,
+            Some(Deleted | FolderDeleted | SpecialDeleted) => Self::Delete,
+            Some(Renamed | Exchanged) => Self::Rename,
+            Some(ModeChanged) => Self::SetAccess,
+            Some(Modified) | None => Self::Update,
+        }
+    }
+}
+
 /// The other end of a connection.
 pub struct Peer<'a> {
     /// An IP address, a host's name or a unix socket's.
@@ -63,29 +80,40 @@ pub fn for_each_event<E>(
         if let Body::Event(raw) = &record.body
             && filter.matches(record.micros, raw)
         {
-            each(&Event {
-                stored: EventJson {
-                    session_id: session.id(),
-                    header: session.header(),
-                    record: &record,
-                    event: raw,
-                    hash,
-                },
-                header: session.header(),
-                raw,
-                session_id: &session_id,
-                hash: &blake3::Hash::from_bytes(hash.0).to_hex(),
-                path: text(raw.path),
-                target: text(raw.target),
-                exe: text(raw.exe),
-                cwd: text(raw.cwd),
-            })?;
+            Event::with((session, &session_id), &record, raw, hash, &mut each)?;
         }
     }
     Ok(())
 }
 
 impl Event<'_> {
+    /// Shows `each` the event that `record` holds. The session comes with its id spelled out.
+    pub fn with<T>(
+        (session, session_id): (&Session, &str),
+        record: &Record,
+        raw: &StoredEvent,
+        hash: Hash,
+        each: impl FnOnce(&Event) -> T,
+    ) -> T {
+        each(&Event {
+            stored: EventJson {
+                session_id: session.id(),
+                header: session.header(),
+                record,
+                event: raw,
+                hash,
+            },
+            header: session.header(),
+            raw,
+            session_id,
+            hash: &blake3::Hash::from_bytes(hash.0).to_hex(),
+            path: text(raw.path),
+            target: text(raw.target),
+            exe: text(raw.exe),
+            cwd: text(raw.cwd),
+        })
+    }
+
     pub fn seq(&self) -> u64 {
         self.stored.record.seq
     }

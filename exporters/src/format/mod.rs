@@ -11,6 +11,7 @@ mod own;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod shorten;
+mod summary;
 
 use aixgate_ledger::EventJson;
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use event::{Event, for_each_event};
 use json::{Shown, object, put};
 pub use notice::{About, Ending, Notice};
+pub use summary::Summary;
 
 const PRODUCT: &str = "aixgate";
 
@@ -70,7 +72,7 @@ impl Format {
             }
             Self::Ocsf => ocsf::notice(notice, out),
             Self::Ecs => ecs::notice(notice, out),
-            Self::Cef => cef::notice(notice, out),
+            Self::Cef => cef::notice(notice, usize::MAX, out),
             Self::Otlp => otlp::notice(notice, out),
         }
     }
@@ -97,10 +99,25 @@ pub enum MessageKind {
     Head,
     Session,
     Digest,
+    Start,
+    Step,
+    Finding,
+    Change,
+    Traffic,
 }
 
 impl MessageKind {
-    pub const ALL: [Self; 4] = [Self::Event, Self::Head, Self::Session, Self::Digest];
+    pub const ALL: [Self; 9] = [
+        Self::Event,
+        Self::Head,
+        Self::Session,
+        Self::Digest,
+        Self::Start,
+        Self::Step,
+        Self::Finding,
+        Self::Change,
+        Self::Traffic,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -108,7 +125,20 @@ impl MessageKind {
             Self::Head => "head",
             Self::Session => "session",
             Self::Digest => "digest",
+            Self::Start => "start",
+            Self::Step => "step",
+            Self::Finding => "finding",
+            Self::Change => "change",
+            Self::Traffic => "traffic",
         }
+    }
+
+    /// Whether `audit ship` counts it among the events: it is one, or stands for some.
+    pub fn counts_as_event(self) -> bool {
+        !matches!(
+            self,
+            Self::Head | Self::Session | Self::Digest | Self::Finding
+        )
     }
 }
 

@@ -1,9 +1,11 @@
-//! What is shipped beside the events: signed heads and digests, and how each session ended.
+//! What is shipped beside the events: signed heads and digests, summaries, and how each session ended.
 
+use aixgate_analysis::notable::Counts;
 use aixgate_ledger::{SessionId, State};
 use jiff::Timestamp;
 
 use super::own::OwnFields;
+use super::summary::{self, Summary};
 use super::{MessageKind, Severity};
 
 pub struct Notice {
@@ -33,6 +35,16 @@ pub enum About {
         managed_policy: String,
         exit_status: Option<i32>,
         detail: String,
+        /// Only in the notable feed.
+        counts: Option<Counts>,
+    },
+    Summary {
+        id: SessionId,
+        profile: String,
+        agent_cmd: String,
+        /// Set on what is told after the last record of a session that was not sealed.
+        unsealed: Option<State>,
+        summary: Summary,
     },
 }
 
@@ -55,7 +67,8 @@ impl Ending {
 
 impl Notice {
     pub fn kind(&self) -> MessageKind {
-        match self.about {
+        match &self.about {
+            About::Summary { summary, .. } => summary.kind,
             About::Head(_) => MessageKind::Head,
             About::Digest(_) => MessageKind::Digest,
             About::Session { .. } => MessageKind::Session,
@@ -65,13 +78,14 @@ impl Notice {
     /// The session that it is about, or else the ledger.
     pub fn stream(&self) -> String {
         match self.about {
-            About::Session { id, .. } => id.to_string(),
+            About::Session { id, .. } | About::Summary { id, .. } => id.to_string(),
             About::Head(_) | About::Digest(_) => self.ledger.clone(),
         }
     }
 
     pub fn message(&self) -> String {
-        match self.about {
+        match &self.about {
+            About::Summary { summary, .. } => summary.message.clone(),
             About::Session { state, .. } => format!("session {}", state.as_str()),
             About::Head(_) | About::Digest(_) => format!("signed {}", self.kind().as_str()),
         }
@@ -84,7 +98,15 @@ impl Notice {
                 Ending::In(State::Tampered) => Severity::Error,
                 _ => Severity::Warning,
             },
-            About::Head(_) | About::Digest(_) => Severity::Info,
+            _ if self.kind() == MessageKind::Finding => Severity::Error,
+            _ => Severity::Info,
+        }
+    }
+
+    pub fn summary(&self) -> Option<&Summary> {
+        match &self.about {
+            About::Summary { summary, .. } => Some(summary),
+            _ => None,
         }
     }
 
@@ -104,6 +126,7 @@ impl Notice {
                 managed_policy,
                 exit_status,
                 detail,
+                counts,
             } => fields
                 .text("session_id", id.to_string())
                 .text("state", state.as_str())
@@ -112,7 +135,20 @@ impl Notice {
                 .text("profile_source", profile_source)
                 .text("managed_policy", managed_policy)
                 .number("exit_status", *exit_status)
-                .text("detail", detail),
+                .text("detail", detail)
+                .and(counts.as_ref().map(summary::counts).unwrap_or_default()),
+            About::Summary {
+                id,
+                profile,
+                agent_cmd,
+                unsealed,
+                summary,
+            } => fields
+                .text("session_id", id.to_string())
+                .text("profile", profile)
+                .text("agent_cmd", agent_cmd)
+                .text("state", unsealed.map_or("", State::as_str))
+                .and(summary.fields.clone()),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::event::{FileAction, file_name};
 use super::json::{Members, Object, Shown, object, put};
-use super::{About, Event, Notice, PRODUCT, Severity};
+use super::{Event, MessageKind, Notice, PRODUCT, Severity};
 
 const VERSION: &str = "1.8.0";
 
@@ -19,6 +19,7 @@ const BASE: Code = (0, "Base Event");
 const FILE: Code = (1001, "File System Activity");
 const KERNEL: Code = (1003, "Kernel Activity");
 const PROCESS: Code = (1007, "Process Activity");
+const FINDING: Code = (2004, "Detection Finding");
 const NETWORK: Code = (4001, "Network Activity");
 const LIFECYCLE: Code = (6002, "Application Lifecycle");
 
@@ -72,11 +73,24 @@ pub fn event(event: &Event, out: &mut Vec<u8>) {
 }
 
 pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
-    let (class, activity) = match notice.about {
-        About::Head(_) => (BASE, (OTHER, "Signed Head")),
-        About::Digest(_) => (BASE, (OTHER, "Signed Digest")),
-        About::Session { .. } => (LIFECYCLE, (4, "Stop")),
+    let summary = notice.summary();
+    let (class, activity) = match notice.kind() {
+        MessageKind::Head => (BASE, (OTHER, "Signed Head")),
+        MessageKind::Digest => (BASE, (OTHER, "Signed Digest")),
+        MessageKind::Start => (LIFECYCLE, (3, "Start")),
+        MessageKind::Session => (LIFECYCLE, (4, "Stop")),
+        MessageKind::Finding => (FINDING, (1, "Create")),
+        MessageKind::Change => {
+            let action = FileAction::of_change(summary.and_then(|it| it.change));
+            (FILE, file_activity(action))
+        }
+        MessageKind::Traffic => (BASE, (OTHER, "Traffic")),
+        MessageKind::Step | MessageKind::Event => (BASE, (OTHER, "Step")),
     };
+    let changed = summary.filter(|_| class == FILE).map(|it| file(&it.path));
+    let finding = object()
+        .with("uid", &notice.id)
+        .with("title", notice.message());
     let actor = object().with("user", object().with("name", &notice.user));
     let app = (class == LIFECYCLE).then(|| object().with("name", PRODUCT));
     let document = heading(class, activity, notice.time, notice.severity())
@@ -85,20 +99,15 @@ pub fn notice(notice: &Notice, out: &mut Vec<u8>) {
         .with("device", device(&notice.host))
         .with("actor", actor)
         .with("unmapped", object().and(notice.fields()))
+        .optional("file", changed)
+        .optional("finding_info", (class == FINDING).then_some(finding))
         .optional("app", app);
     put(out, document);
 }
 
 fn classify(event: &Event) -> (Code, Code) {
     match (event.file_action(), event.raw.op) {
-        (Some(FileAction::Create), _) => (FILE, (1, "Create")),
-        (Some(FileAction::Read), _) => (FILE, (2, "Read")),
-        (Some(FileAction::Update), _) => (FILE, (3, "Update")),
-        (Some(FileAction::Delete), _) => (FILE, (4, "Delete")),
-        (Some(FileAction::Rename), _) => (FILE, (5, "Rename")),
-        (Some(FileAction::SetTimes), _) => (FILE, (6, "Set Attributes")),
-        (Some(FileAction::SetAccess), _) => (FILE, (7, "Set Security")),
-        (Some(FileAction::Inspect), _) => (FILE, (8, "Get Attributes")),
+        (Some(action), _) => (FILE, file_activity(action)),
         (None, Op::Exec) => (PROCESS, (1, "Launch")),
         (None, Op::Connect) => match (event.raw.traffic(), event.connection_error()) {
             (None, _) => (NETWORK, (1, "Open")),
@@ -107,6 +116,19 @@ fn classify(event: &Event) -> (Code, Code) {
         },
         (None, Op::Syscall) => (KERNEL, (4, "Invoke")),
         (None, _) => (BASE, (OTHER, "Note")),
+    }
+}
+
+fn file_activity(action: FileAction) -> Code {
+    match action {
+        FileAction::Create => (1, "Create"),
+        FileAction::Read => (2, "Read"),
+        FileAction::Update => (3, "Update"),
+        FileAction::Delete => (4, "Delete"),
+        FileAction::Rename => (5, "Rename"),
+        FileAction::SetTimes => (6, "Set Attributes"),
+        FileAction::SetAccess => (7, "Set Security"),
+        FileAction::Inspect => (8, "Get Attributes"),
     }
 }
 

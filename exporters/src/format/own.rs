@@ -7,10 +7,10 @@ use serde::ser::SerializeMap;
 
 use super::json::Members;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct OwnFields<'a>(pub Vec<(&'static str, Field<'a>)>);
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Field<'a> {
     Text(Cow<'a, str>),
@@ -38,6 +38,11 @@ impl<'a> OwnFields<'a> {
     pub fn words(self, key: &'static str, words: impl Iterator<Item = Cow<'a, str>>) -> Self {
         let words = Some(Vec::from_iter(words)).filter(|it| !it.is_empty());
         self.add(key, words.map(Field::Words))
+    }
+
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
     }
 
     fn add(mut self, key: &'static str, value: Option<Field<'a>>) -> Self {

@@ -5,29 +5,51 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::json::put;
-use super::{Event, Format, PRODUCT, cef};
+use super::{Event, Format, MessageKind, Notice, PRODUCT, cef};
 
 /// Ids and hashes are no longer than this, so they always stay whole.
-const SHORTEST: usize = 64;
+const SHORTEST: usize = 72;
 
 /// The event in at most `room` bytes, if cutting its longest values can bring that about.
-pub fn encode(format: Format, event: &Event, room: usize) -> Vec<u8> {
-    let mut out = Vec::new();
-    format.event(event, &mut out);
+pub fn event(format: Format, event: &Event, room: usize) -> Vec<u8> {
+    let mut whole = Vec::new();
+    format.event(event, &mut whole);
+    fit(format, whole, room, |limit, out| {
+        cef::event(event, limit, out)
+    })
+}
+
+/// The same for a notice. A signed text is worthless once it is cut, so that stays whole.
+pub fn notice(format: Format, notice: &Notice, room: usize) -> Vec<u8> {
+    let mut whole = Vec::new();
+    format.notice(notice, &mut whole);
+    match notice.kind() {
+        MessageKind::Head | MessageKind::Digest => whole,
+        _ => fit(format, whole, room, |limit, out| {
+            cef::notice(notice, limit, out)
+        }),
+    }
+}
+
+fn fit(
+    format: Format,
+    mut out: Vec<u8>,
+    room: usize,
+    cef: impl Fn(usize, &mut Vec<u8>),
+) -> Vec<u8> {
     let mut limit = room;
     while out.len() > room && limit > SHORTEST {
         limit = (limit / 4 * 3).max(SHORTEST);
-        out = with_limit(format, event, &out, limit);
+        let longer = std::mem::take(&mut out);
+        match format {
+            Format::Cef => cef(limit, &mut out),
+            _ => put(&mut out, with_limit(format, &longer, limit)),
+        }
     }
     out
 }
 
-fn with_limit(format: Format, event: &Event, longer: &[u8], limit: usize) -> Vec<u8> {
-    let mut out = Vec::new();
-    if format == Format::Cef {
-        cef::event(event, limit, &mut out);
-        return out;
-    }
+fn with_limit(format: Format, longer: &[u8], limit: usize) -> Value {
     let mut json: Value = serde_json::from_slice(longer).expect("it was written as JSON");
     clip_all(&mut json, limit);
     match format {
@@ -42,8 +64,7 @@ fn with_limit(format: Format, event: &Event, longer: &[u8], limit: usize) -> Vec
         }
         _ => json["truncated"] = true.into(),
     }
-    put(&mut out, json);
-    out
+    json
 }
 
 fn clip_all(json: &mut Value, limit: usize) {

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use aixgate_ledger::{Body, Filter, Reader, SessionId, SessionInfo, State};
+use aixgate_ledger::{Filter, Reader, SessionId, SessionInfo, State};
 use jiff::Timestamp;
 
 use super::Rejected;
+use super::contents::{Contents, Part};
 use super::store::{Cursor, Store};
+use crate::destination::Wanted;
 use crate::{Destination, Result};
 
 pub struct Due {
@@ -95,7 +97,8 @@ pub fn lag(config_dir: &Path, destination: &Destination) -> Result<Lag> {
     lag.faults.extend(reader.finding().map(ToString::to_string));
     for due in due(&reader, &mut cursor) {
         if due.info.state != State::Pruned
-            && let Err(error) = count(&due, &destination.filter, &mut lag)
+            && !destination.wanted.starts_after(&due.info)
+            && let Err(error) = count(&due, &destination.wanted, &mut lag)
         {
             lag.faults.push(error.to_string());
         }
@@ -103,20 +106,29 @@ pub fn lag(config_dir: &Path, destination: &Destination) -> Result<Lag> {
     Ok(lag)
 }
 
-fn count(due: &Due, filter: &Filter, lag: &mut Lag) -> aixgate_ledger::Result<()> {
+fn count(due: &Due, wanted: &Wanted, lag: &mut Lag) -> Result<()> {
     let session = due.info.open()?;
-    if !filter.matches_header(session.header()) {
+    if !wanted.filter.matches_header(session.header()) {
         return Ok(());
     }
-    for block in session.blocks(due.from_seq, filter)? {
-        for record in block?.load()?.records() {
-            if matches!(&record.body, Body::Event(event) if filter.matches(record.micros, event)) {
-                lag.events += 1;
-                lag.oldest = Some(lag.oldest.unwrap_or(Timestamp::MAX).min(record.time()));
-            }
-        }
-    }
-    Ok(())
+    let wanted = Wanted {
+        has_findings: false,
+        ..wanted.clone()
+    };
+    let mut add = |part: Part| {
+        let time = match part {
+            Part::Event(event) => event.time(),
+            Part::Summary(.., time) => time,
+        };
+        lag.events += 1;
+        lag.oldest = Some(lag.oldest.unwrap_or(time).min(time));
+        Ok(())
+    };
+    let mut contents = Contents::default();
+    contents.advance(&session, &wanted, due.from_seq, &mut add)?;
+    contents
+        .conclude((&due.info, &session), &wanted, add)
+        .map(drop)
 }
 
 /// The sessions that the destination does not have whole.
@@ -126,7 +138,9 @@ pub fn unshipped(config_dir: &Path, destination: &Destination) -> Result<BTreeSe
     let rejections = store.rejections()?;
     let mut sessions: BTreeSet<_> = rejections.iter().flat_map(|it| it.sessions()).collect();
     if let Some(reader) = read(config_dir)? {
-        sessions.extend(due(&reader, &mut cursor).iter().map(|due| due.info.id));
+        let mut due = due(&reader, &mut cursor);
+        due.retain(|due| !destination.wanted.starts_after(&due.info));
+        sessions.extend(due.iter().map(|due| due.info.id));
     }
     Ok(sessions)
 }

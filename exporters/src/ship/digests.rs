@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use aixgate_analysis::recorded_policy;
 use aixgate_ledger::{self as ledger, Header, Ledger, PublicKey, Reader};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -172,6 +173,5 @@ impl Digests {
 
 /// A session's profile, and the start of a hash of its effective policy.
 pub fn policy_of(header: &Header) -> String {
-    let hash = blake3::hash(header.policy.to_string().as_bytes());
-    format!("{:.64} {:.12}", header.profile, hash.to_hex())
+    format!("{:.64} {}", header.profile, recorded_policy::hash(header))
 }

@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use aixgate_ledger::{self as ledger, Filter, Ledger, Reader, Session, SessionInfo, State};
+use aixgate_analysis::notable::Counts;
+use aixgate_ledger::{self as ledger, Filter, Header, Ledger, Reader, Session, SessionInfo, State};
 use jiff::Timestamp;
 
 use super::backlog::{Due, find};
+use super::contents::{Contents, Part};
 use super::digests::{Signed, policy_of};
 use super::outbox::Outbox;
 use super::store::Mark;
 use super::{Origin, Rejection};
-use crate::format::{About, Ending, Notice, for_each_event};
+use crate::destination::{Level, Wanted};
+use crate::format::{About, Ending, Notice};
 use crate::transport::Message;
 use crate::{Destination, Error, Result};
 
@@ -53,18 +56,25 @@ impl Feed<'_> {
             let Some(time) = info.erased else { continue };
             let detail = format!("it was erased on request at {time:.0}");
             let notice = self.ending(&info, Ending::Erased, None, detail);
-            outbox.add(Mark::Erased(info.id), Some(notice))?;
+            let has_had_it = !self.destination.wanted.starts_after(&info);
+            outbox.add(Mark::Erased(info.id), has_had_it.then_some(notice))?;
         }
         Ok(())
     }
 
     /// A session that cannot be read stays due, and does not hold up the others.
-    pub fn session(&self, due: &Due, outbox: &mut Outbox) -> Result<()> {
+    /// `contents` is how far an earlier call has read it.
+    pub fn session(
+        &self,
+        due: &Due,
+        contents: &mut Option<Contents>,
+        outbox: &mut Outbox,
+    ) -> Result<()> {
         let info = &due.info;
         if due.is_new {
             outbox.add(Mark::Begun(info.id), None)?;
         }
-        let Err(error) = self.rest_of(due, outbox) else {
+        let Err(error) = self.rest_of(due, contents, outbox) else {
             return Ok(());
         };
         let Error::Ledger(error) = error else {
@@ -87,56 +97,96 @@ impl Feed<'_> {
         }
     }
 
-    fn rest_of(&self, due: &Due, outbox: &mut Outbox) -> Result<()> {
-        let (info, filter) = (&due.info, &self.destination.filter);
+    fn rest_of(
+        &self,
+        due: &Due,
+        contents: &mut Option<Contents>,
+        outbox: &mut Outbox,
+    ) -> Result<()> {
+        let (info, wanted) = (&due.info, &self.destination.wanted);
+        let mut reading = contents.take().unwrap_or_default();
         let done = Mark::Done(info.id);
-        if info.erased.is_some() {
+        if info.erased.is_some() || wanted.starts_after(info) {
             return outbox.add(done, None);
         }
         if info.state == State::Pruned {
             let detail = "it was pruned before all of it was shipped".into();
-            return outbox.add(
-                done,
-                Some(self.ending(info, Ending::In(info.state), None, detail)),
-            );
+            let notice = self.ending(info, Ending::In(info.state), None, detail);
+            return outbox.add(done, Some(notice));
         }
         let session = info.open()?;
-        if !filter.matches_header(session.header()) {
+        if !wanted.filter.matches_header(session.header()) {
             return outbox.add(done, None);
         }
-        let next_seq = self.events(&session, due.from_seq, filter, |seq, message| {
-            outbox.add(Mark::At(info.id, seq + 1), Some(message))
-        })?;
-        let takes_all = !filter.denied_only && filter.op.is_none() && filter.path.is_none();
-        if info.state != State::Open {
-            outbox.add(Mark::Policy(policy_of(session.header())), None)?;
+        let mut send = |part: Part| {
+            let mark = match &part {
+                Part::Event(event) => Mark::At(info.id, event.seq() + 1),
+                Part::Summary(_, Some(seq), _) => Mark::At(info.id, *seq),
+                Part::Summary(_, None, _) => Mark::Nowhere,
+            };
+            outbox.add(mark, Some(self.message(info, &session, part)))
+        };
+        let next_seq = reading.advance(&session, wanted, due.from_seq, &mut send)?;
+        if info.state == State::Open {
+            *contents = Some(reading);
+            return outbox.add(Mark::At(info.id, next_seq), None);
         }
-        match info.state {
-            State::Open => outbox.add(Mark::At(info.id, next_seq), None),
-            // Whoever wants only some events does not want to hear that all went well.
-            State::Sealed if !takes_all => outbox.add(done, None),
-            state => outbox.add(
-                done,
-                Some(self.ending(info, Ending::In(state), Some(&session), String::new())),
-            ),
-        }
+        let counts = reading.conclude((info, &session), wanted, &mut send)?;
+        // Whoever wants only some events does not want to hear that all went well.
+        let is_told = info.state != State::Sealed || counts.is_some() || wanted.takes_every_event();
+        let whole = Some((&session, counts));
+        let notice =
+            is_told.then(|| self.ending(info, Ending::In(info.state), whole, String::new()));
+        outbox.add(Mark::Ended(info.id, policy_of(session.header())), notice)
     }
 
-    /// Gives the `seq` to go on from.
-    fn events(
+    fn message(&self, info: &SessionInfo, session: &Session, part: Part) -> Message {
+        let (summary, seq, time) = match part {
+            Part::Event(event) => return Message::of_event(event, self.destination),
+            Part::Summary(summary, seq, time) => (summary, seq, time),
+        };
+        let header = session.header();
+        let id = format!("{}:{}", info.id, summary.name);
+        let unsealed = Some(info.state).filter(|&it| seq.is_none() && it != State::Sealed);
+        let about = About::Summary {
+            id: info.id,
+            profile: header.profile.clone(),
+            agent_cmd: header.agent_cmd.clone(),
+            unsealed,
+            summary,
+        };
+        // Like the end of such a session, it is news when it is found.
+        let time = unsealed.map_or(time, |_| Timestamp::now());
+        self.of_session(self.notice(id, time, about), Some(header))
+    }
+
+    /// Gives `each` every message that a session can have been sent as, under any filter.
+    fn all_of(
         &self,
-        session: &Session,
-        from_seq: u64,
-        filter: &Filter,
-        mut each: impl FnMut(u64, Message) -> Result<()>,
-    ) -> Result<u64> {
-        let mut blocks = session.blocks(from_seq, filter)?;
-        for block in &mut blocks {
-            for_each_event(session, &block?.load()?, filter, |event| {
-                each(event.seq(), Message::of_event(event, self.destination))
-            })?;
+        info: &SessionInfo,
+        mut each: impl FnMut(Message) -> Result<()>,
+    ) -> Result<()> {
+        let session = info.open()?;
+        let own = self.destination.wanted.level;
+        let other = if own == Level::All {
+            Level::Notable
+        } else {
+            Level::All
+        };
+        for level in [own, other] {
+            let wanted = Wanted {
+                level,
+                filter: Filter::default(),
+                has_findings: true,
+            };
+            let mut reading = Contents::default();
+            let mut send = |part: Part| each(self.message(info, &session, part));
+            reading.advance(&session, &wanted, 0, &mut send)?;
+            let counts = reading.conclude((info, &session), &wanted, &mut send)?;
+            let whole = Some((&session, counts));
+            each(self.ending(info, Ending::In(info.state), whole, String::new()))?;
         }
-        Ok(blocks.next_seq())
+        Ok(())
     }
 
     /// Sends rejected messages again, and gives the rejections whose sessions cannot be read.
@@ -146,17 +196,13 @@ impl Feed<'_> {
         mut rejections: Vec<Rejection>,
         outbox: &mut Outbox,
     ) -> Result<Vec<Rejection>> {
-        let ids: HashSet<_> = rejections.iter().flat_map(|it| &it.ids).collect();
+        let mut ids: HashSet<_> = rejections.iter().flat_map(|it| &it.ids).collect();
         let sessions: BTreeSet<_> = rejections.iter().flat_map(Rejection::sessions).collect();
         let mut unread = sessions.clone();
         for info in sessions.into_iter().filter_map(|id| find(self.reader, id)) {
-            let mut offer = |message: Message| match ids.contains(&message.id) {
+            let sent = self.all_of(&info, |message| match ids.remove(&message.id) {
                 true => outbox.add(Mark::Nowhere, Some(message)),
                 false => Ok(()),
-            };
-            let sent = info.open().map_err(Error::from).and_then(|session| {
-                self.events(&session, 0, &Filter::default(), |_, message| offer(message))?;
-                offer(self.ending(&info, Ending::In(info.state), Some(&session), String::new()))
             });
             match sent {
                 Ok(()) => drop(unread.remove(&info.id)),
@@ -172,9 +218,10 @@ impl Feed<'_> {
         &self,
         info: &SessionInfo,
         state: Ending,
-        session: Option<&Session>,
+        whole: Option<(&Session, Option<Counts>)>,
         detail: String,
     ) -> Message {
+        let session = whole.map(|it| it.0);
         let header = session.map(Session::header);
         let outcome = session.and_then(|session| session.outcome().ok()?);
         let of_policy = |key: &str| {
@@ -192,14 +239,20 @@ impl Feed<'_> {
             managed_policy: of_policy("managed_policy"),
             exit_status: outcome.as_ref().map(|it| it.status),
             detail: outcome.and_then(|it| it.error).unwrap_or(detail),
+            counts: whole.and_then(|it| it.1),
         };
         // Anything else is news when it is found, and alerts look only at the recent past.
         let time = info.ended.filter(|_| state == Ending::In(State::Sealed));
-        let mut notice = self.notice(
+        let notice = self.notice(
             format!("{}:{}", info.id, state.as_str()),
             time.unwrap_or_else(Timestamp::now),
             about,
         );
+        self.of_session(notice, header)
+    }
+
+    /// A session's messages name the user and host that it ran as.
+    fn of_session(&self, mut notice: Notice, header: Option<&Header>) -> Message {
         if let Some(header) = header {
             (notice.host, notice.user) = (header.host.clone(), header.user.clone());
         }

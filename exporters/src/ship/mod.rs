@@ -2,6 +2,7 @@
 
 mod background;
 mod backlog;
+mod contents;
 mod delivery;
 mod digests;
 mod feed;
@@ -9,18 +10,21 @@ mod outbox;
 mod pace;
 mod store;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use aixgate_ledger::{Ledger, Reader, State};
+use aixgate_ledger::{Ledger, Reader, SessionId, State};
 use jiff::Timestamp;
 
 pub use background::Background;
 pub use backlog::{Lag, lag, unshipped};
 pub use store::{Rejected, Rejection, hand_over};
 
+use crate::destination::Level;
 use crate::transport::{self, Transport};
 use crate::{Destination, Error, Result};
+use contents::Contents;
 use digests::Signer;
 use feed::Feed;
 use outbox::{Batch, Outbox};
@@ -54,6 +58,8 @@ pub struct Report {
     pub faults: Vec<String>,
     /// Why it rejected a digest, without which its copy cannot be checked.
     pub digest_refusal: Option<String>,
+    /// Why it rejected a finding, where it had asked only for events.
+    pub finding_refusal: Option<String>,
     /// Why shipping stopped short.
     pub error: Option<Error>,
 }
@@ -69,6 +75,8 @@ pub struct Shipper {
     /// Dropped after a failure, so that a token or certificate that was renewed is read again.
     transport: Option<Box<dyn Transport>>,
     head_taken: Option<Instant>,
+    /// How far each running session has been read, so that the next pass need not start over.
+    contents: HashMap<SessionId, Contents>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,6 +99,7 @@ impl Shipper {
             reader: None,
             transport: None,
             head_taken: None,
+            contents: HashMap::new(),
         }
     }
 
@@ -222,21 +231,30 @@ impl Shipper {
             report,
             batch: Batch::default(),
             rejections: None,
+            are_findings_optional: self.destination.wanted.level == Level::All,
         };
         if load == Load::Rejected {
             return send_rejected(&feed, &mut outbox);
         }
+        let is_whole = send_due(&feed, &mut outbox, &mut self.head_taken, &mut self.contents)?;
+        // Digests come last, so that trouble with them holds up no event.
         outbox.send_unsent_digests()?;
-        send_due(&feed, &mut outbox, &mut self.head_taken)?;
         let digests = outbox.cursor.digests.as_ref();
         if load == Load::Last || digests.is_some_and(|it| it.is_due(began)) {
-            outbox.send_digests(outbox.report.faults.is_empty().then_some(began))?;
+            let is_caught_up = is_whole && outbox.report.faults.is_empty();
+            outbox.send_digests(is_caught_up.then_some(began))?;
         }
         Ok(())
     }
 }
 
-fn send_due(feed: &Feed, outbox: &mut Outbox, head_taken: &mut Option<Instant>) -> Result<()> {
+/// Tells whether it looked at every session that was due.
+fn send_due(
+    feed: &Feed,
+    outbox: &mut Outbox,
+    head_taken: &mut Option<Instant>,
+    contents: &mut HashMap<SessionId, Contents>,
+) -> Result<bool> {
     let due = backlog::due(feed.reader, outbox.cursor);
     let is_news = |due: &backlog::Due| {
         let is_known = outbox.cursor.damaged.contains(&due.info.id.to_string());
@@ -253,9 +271,23 @@ fn send_due(feed: &Feed, outbox: &mut Outbox, head_taken: &mut Option<Instant>) 
             Err(error) => outbox.report.faults.push(error.to_string()),
         }
     }
-    due.iter().try_for_each(|due| feed.session(due, outbox))?;
+    let (mut earlier, mut is_whole) = (std::mem::take(contents), true);
+    for due in &due {
+        let mut reading = earlier.remove(&due.info.id);
+        // A run that is ending has no time to catch up with a long one, which has its own shipper.
+        if outbox.pace.is_finishing
+            && due.info.state == State::Open
+            && reading.is_none()
+            && Contents::must_read_far(&feed.destination.wanted, due.from_seq)
+        {
+            is_whole = false;
+            continue;
+        }
+        feed.session(due, &mut reading, outbox)?;
+        contents.extend(reading.map(|it| (due.info.id, it)));
+    }
     feed.erasures(outbox)?;
-    outbox.flush()
+    outbox.flush().map(|()| is_whole)
 }
 
 /// The list is replaced only at the end, so an interruption loses nothing from it.

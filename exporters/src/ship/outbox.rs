@@ -7,6 +7,7 @@ use super::digests::{Signed, Signer};
 use super::pace::Pace;
 use super::store::{Cursor, Mark, Store, Turn};
 use super::{Rejection, Report};
+use crate::format::MessageKind;
 use crate::transport::{Message, Transport};
 use crate::{Error, Result};
 
@@ -28,6 +29,8 @@ pub struct Outbox<'a> {
     pub batch: Batch,
     /// For a caller that wants this run's rejections apart from the earlier ones.
     pub rejections: Option<Vec<Rejection>>,
+    /// A receiver that was set up for events alone may turn findings down, and still works.
+    pub are_findings_optional: bool,
 }
 
 /// Each step of the cursor, with the message that must be settled before it is taken.
@@ -55,7 +58,15 @@ impl Outbox<'_> {
         let steps = std::mem::take(&mut self.batch).steps;
         let messages: Vec<_> = steps.iter().filter_map(|step| step.1.as_ref()).collect();
         let is_retry = self.rejections.is_some();
-        let outcome = Delivery::run(self.transport, &messages, self.probe, is_retry, self.pace);
+        let mut outcome = Delivery::run(self.transport, &messages, self.probe, is_retry, self.pace);
+        if self.are_findings_optional {
+            let findings = messages.iter().filter(|it| it.kind == MessageKind::Finding);
+            let is_finding = |id: &String| findings.clone().any(|it| it.id == *id);
+            let refused = (outcome.rejections).extract_if(.., |it| it.ids.iter().all(is_finding));
+            if let Some(rejection) = refused.last() {
+                self.report.finding_refusal = Some(rejection.reason);
+            }
+        }
         self.count(&messages[..outcome.settled], &outcome.rejections);
         // The cursor may pass a rejected event only once that is on record.
         if !outcome.rejections.is_empty() {
@@ -130,7 +141,8 @@ impl Outbox<'_> {
                 .iter()
                 .any(|it| it.ids == std::slice::from_ref(id))
         };
-        let (events, notices): (Vec<&Message>, _) = settled.iter().partition(|it| it.is_event());
+        let (events, notices): (Vec<&Message>, _) =
+            settled.iter().partition(|it| it.kind.counts_as_event());
         let notices_rejected = notices.iter().filter(|it| is_rejected(&it.id)).count() as u64;
         self.report.rejected += rejected;
         self.report.delivered += (events.len() as u64 + notices_rejected).saturating_sub(rejected);

@@ -47,8 +47,8 @@ pub enum Mark {
     Damaged(SessionId),
     Done(SessionId),
     Erased(SessionId),
-    /// A session that ran under this policy has ended.
-    Policy(String),
+    /// As `Done`, for a session that was read to its end, and ran under this policy.
+    Ended(SessionId, String),
     Head(String),
     /// For a message that is sent out of turn.
     Nowhere,
@@ -74,7 +74,8 @@ impl Cursor {
             Mark::Erased(id) => {
                 self.erased.insert(id.to_string());
             }
-            Mark::Policy(policy) => {
+            Mark::Ended(id, policy) => {
+                self.advance(Mark::Done(id));
                 if let Some(digests) = &mut self.digests {
                     digests.add_policy(policy);
                 }

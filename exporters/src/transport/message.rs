@@ -8,6 +8,7 @@ use crate::destination::Kind;
 use crate::format::json::to_bytes;
 use crate::format::{Event, Format, MessageKind, Notice, Severity, shorten};
 
+/// One that is too large for the destination is shortened.
 #[derive(Clone)]
 pub struct Message {
     pub id: String,
@@ -21,13 +22,12 @@ pub struct Message {
 }
 
 impl Message {
-    /// An event that is too large for the destination is shortened.
     pub fn of_event(event: &Event, destination: &Destination) -> Self {
-        let room = match destination.kind {
-            Kind::Syslog => destination.max_message_size - syslog::header_size(&event.header.host),
-            _ => destination.max_message_size,
-        };
-        let body = shorten::encode(destination.format, event, room);
+        let body = shorten::event(
+            destination.format,
+            event,
+            room(destination, &event.header.host),
+        );
         Self {
             id: event.id().to_string(),
             kind: MessageKind::Event,
@@ -40,8 +40,7 @@ impl Message {
     }
 
     pub fn of_notice(notice: &Notice, destination: &Destination) -> Self {
-        let mut body = Vec::new();
-        destination.format.notice(notice, &mut body);
+        let body = shorten::notice(destination.format, notice, room(destination, &notice.host));
         Self {
             id: notice.id.clone(),
             kind: notice.kind(),
@@ -52,9 +51,12 @@ impl Message {
             body: quote_for(destination, body),
         }
     }
+}
 
-    pub fn is_event(&self) -> bool {
-        self.kind == MessageKind::Event
+fn room(destination: &Destination, host: &str) -> usize {
+    match destination.kind {
+        Kind::Syslog => destination.max_message_size - syslog::header_size(host),
+        _ => destination.max_message_size,
     }
 }
 

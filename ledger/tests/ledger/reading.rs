@@ -66,7 +66,7 @@ fn each_condition_of_a_filter_narrows_the_events() {
         ),
         (
             Filter {
-                op: Some(Op::Read),
+                ops: vec![Op::Read, Op::Note],
                 denied_only: true,
                 ..all()
             },

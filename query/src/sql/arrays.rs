@@ -9,13 +9,14 @@ use datafusion::arrow::array::{
 use datafusion::arrow::datatypes::{
     DataType, Field, Int64Type, Schema, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType,
 };
+use datafusion::arrow::record_batch::RecordBatch;
 use datafusion::arrow::util::display::array_value_to_string;
 
-use crate::{Kind, Row, Table, Value};
+use crate::{Kind, Row, Value};
 
 pub const UTC: &str = "+00:00";
 
-pub fn schema(table: Table) -> Schema {
+pub fn schema(columns: &[(&str, Kind)]) -> Schema {
     let field = |&(name, kind): &(&str, Kind)| {
         let data_type = match kind {
             Kind::Bool => DataType::Boolean,
@@ -26,11 +27,22 @@ pub fn schema(table: Table) -> Schema {
         };
         Field::new(name, data_type, true)
     };
-    Schema::new(table.columns().iter().map(field).collect::<Vec<_>>())
+    Schema::new(columns.iter().map(field).collect::<Vec<_>>())
+}
+
+/// Rows that have a value for each of `columns`, in Arrow's form.
+pub fn record_batch(columns: &[(&str, Kind)], rows: &[Vec<Value>]) -> RecordBatch {
+    let arrays = (columns.iter().enumerate())
+        .map(|(place, (_, kind))| array(*kind, rows.iter().map(|row| row[place].clone())));
+    RecordBatch::try_new(Arc::new(schema(columns)), arrays.collect())
+        .expect("each array has its column's type")
 }
 
 pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
-    let cells = rows.iter().map(|row| row.get(column));
+    array(R::COLUMNS[column].1, rows.iter().map(|row| row.get(column)))
+}
+
+fn array<'a>(kind: Kind, cells: impl ExactSizeIterator<Item = Value<'a>>) -> ArrayRef {
     let number = |cell| match cell {
         Value::Int(number) | Value::Time(number) => Some(number),
         _ => None,
@@ -39,7 +51,7 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
         Value::Text(text) => Some(text),
         _ => None,
     };
-    match R::COLUMNS[column].1 {
+    match kind {
         Kind::Bool => Arc::new(BooleanArray::from_iter(cells.map(|cell| match cell {
             Value::Bool(flag) => Some(flag),
             _ => None,
@@ -49,7 +61,7 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
             Arc::new(TimestampMicrosecondArray::from_iter(cells.map(number)).with_timezone(UTC))
         }
         Kind::Text => {
-            let mut texts = StringBuilder::with_capacity(rows.len(), rows.len() * 8);
+            let mut texts = StringBuilder::with_capacity(cells.len(), cells.len() * 8);
             texts.extend(cells.map(text));
             Arc::new(texts.finish())
         }

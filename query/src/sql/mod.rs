@@ -22,6 +22,7 @@ use datafusion::prelude::SessionContext;
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 
+pub use arrays::record_batch;
 pub use error::SqlError;
 
 use crate::{Selection, Value};

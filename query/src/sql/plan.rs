@@ -1,4 +1,4 @@
-//! From text to a plan that can only read the four tables.
+//! From text to a plan that can only read the ledger's tables.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -120,13 +120,14 @@ fn not_a_query() -> SqlError {
 /// A flag that narrows none of the query's tables would be ignored without a word.
 fn check_flags(selection: &Selection, tables: &[Table]) -> Result<(), SqlError> {
     let filter = selection.filter();
-    let flags: [(_, _, &[Table]); 3] = [
+    let flags: [(_, _, &[Table]); 4] = [
         ("--denied-only", filter.denied_only, &[Table::Events]),
-        ("--op", filter.op.is_some(), &[Table::Events]),
+        ("--op", !filter.ops.is_empty(), &[Table::Events]),
+        ("--existed", filter.existed.is_some(), &[Table::Events]),
         (
             "--path",
             filter.path.is_some(),
-            &[Table::Events, Table::Changes],
+            &[Table::Events, Table::Changes, Table::Findings],
         ),
     ];
     for (flag, given, narrowed) in flags {

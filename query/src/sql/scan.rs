@@ -21,7 +21,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use super::arrays;
 use super::shape::Shape;
 use super::skip::Bounds;
-use crate::{ChangeRow, Events, Opened, Processes, Selection, SessionRow, Table};
+use crate::{ChangeRow, Events, FindingRow, Opened, Processes, Selection, SessionRow, Table};
 
 /// More threads than this add memory, and little speed.
 const MAX_THREADS: usize = 16;
@@ -55,7 +55,7 @@ impl Provider {
     pub fn new(table: Table, selection: Arc<Selection>, progress: Arc<Progress>) -> Self {
         Self {
             table,
-            schema: Arc::new(arrays::schema(table)),
+            schema: Arc::new(arrays::schema(table.columns())),
             selection,
             progress,
         }
@@ -182,6 +182,9 @@ impl Scan {
             Table::Changes => self
                 .shape
                 .batch(ChangeRow::read(selection, &selection.open(info)?)),
+            Table::Findings => self
+                .shape
+                .batch(FindingRow::read(selection, &selection.open(info)?)),
             _ => self.shape.batch(vec![SessionRow::read(selection, info)?]),
         })
     }

@@ -21,6 +21,7 @@ macro_rules! columns {
 
 mod changes;
 mod events;
+mod findings;
 mod processes;
 mod sessions;
 
@@ -28,6 +29,7 @@ use aixgate_ledger::{Filter, Record, Session};
 
 pub use changes::{Authors, ChangeRow};
 pub use events::{EventRow, Events};
+pub use findings::FindingRow;
 pub use processes::{Process, Processes};
 pub use sessions::SessionRow;
 
@@ -53,10 +55,17 @@ pub enum Table {
     Sessions,
     Processes,
     Changes,
+    Findings,
 }
 
 impl Table {
-    pub const ALL: [Self; 4] = [Self::Events, Self::Sessions, Self::Processes, Self::Changes];
+    pub const ALL: [Self; 5] = [
+        Self::Events,
+        Self::Sessions,
+        Self::Processes,
+        Self::Changes,
+        Self::Findings,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -64,6 +73,7 @@ impl Table {
             Self::Sessions => "sessions",
             Self::Processes => "processes",
             Self::Changes => "changes",
+            Self::Findings => "findings",
         }
     }
 
@@ -73,6 +83,7 @@ impl Table {
             Self::Sessions => SessionRow::COLUMNS,
             Self::Processes => Process::COLUMNS,
             Self::Changes => ChangeRow::COLUMNS,
+            Self::Findings => FindingRow::COLUMNS,
         }
     }
 

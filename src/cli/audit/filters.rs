@@ -43,9 +43,12 @@ pub(super) struct Filters {
     /// Only where the path or target matches this glob. One without a leading / matches at any depth
     #[arg(long, value_name = "GLOB", value_parser = check_glob)]
     path: Option<String>,
-    /// Only this operation: read, write, stat, exec, unlink, rename, list, connect, syscall or note
-    #[arg(long, value_name = "OP")]
-    op: Option<Op>,
+    /// Only these operations, with commas between: read, write, stat, exec, unlink, rename, list, connect, syscall or note
+    #[arg(long, value_name = "OP", value_delimiter = ',')]
+    op: Vec<Op>,
+    /// With `true`, leave out the events that found nothing at their path. With `false`, all others
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    existed: Option<bool>,
     #[command(flatten)]
     pub scope: Scope,
 }
@@ -85,7 +88,8 @@ impl Filters {
             Ok(Filter {
                 denied_only: self.denied_only,
                 path: path.transpose()?,
-                op: self.op,
+                ops: self.op.clone(),
+                existed: self.existed,
                 ..Filter::default()
             })
         })

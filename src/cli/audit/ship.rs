@@ -106,7 +106,7 @@ impl Ship {
                 false => format!("sent {events}, for which syslog gives no receipt"),
             },
         );
-        done.extend(digest_refusal(&report));
+        done.extend(refused_extras(&report));
         let mut trouble = trouble(&report);
         if report.error.is_some()
             && let Ok(lag) = lag(config.path(), shipper.destination())
@@ -134,7 +134,7 @@ fn follow(shipper: &mut Shipper) {
         {
             say(&format!("{name}: {}", rejections(&rejected).join("\n")));
         }
-        if let Some(refusal) = digest_refusal(&report) {
+        for refusal in refused_extras(&report) {
             say(&format!("{name}: {refusal}"));
         }
         let now = match &*trouble(&report) {
@@ -154,11 +154,17 @@ fn print(name: &str, lines: &[String]) {
     let _ = writeln!(std::io::stdout(), "{name}: {}", lines.join("\n  "));
 }
 
-fn digest_refusal(report: &Report) -> Option<String> {
-    let reason = report.digest_refusal.as_ref()?;
-    Some(format!(
+/// What a receiver that was set up for events alone turned down. That is no failure.
+fn refused_extras(report: &Report) -> Vec<String> {
+    let digest = report.digest_refusal.iter().map(|reason| format!(
         "it rejected a digest, so `audit fleet` cannot check its copy ({reason}); to send none, set `digests: false`"
-    ))
+    ));
+    let finding = report.finding_refusal.iter().map(|reason| {
+        format!(
+            "it rejected a finding ({reason}); to send none, put `findings: false` in its `filter`"
+        )
+    });
+    digest.chain(finding).collect()
 }
 
 fn trouble(report: &Report) -> Vec<String> {

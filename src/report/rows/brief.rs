@@ -51,6 +51,16 @@ fn wanted(table: Table) -> &'static [&'static str] {
             "exe",
             "session_id",
         ],
+        Table::Findings => &[
+            "ts",
+            "kind",
+            "effect",
+            "path",
+            "step",
+            "command",
+            "times",
+            "session_id",
+        ],
     }
 }
 

@@ -10,7 +10,6 @@ use super::overview::Standing;
 use super::{Story, Topic};
 use crate::report::changes::Changed;
 use crate::report::findings::{Effect, Finding, Kind};
-use crate::report::places::Place;
 use crate::report::words::{count, fit, grouped, plain_count};
 
 const MOST_NAMES: usize = 4;
@@ -219,8 +218,7 @@ impl Story {
     }
 
     fn on_deletions(&self) -> Option<Headline> {
-        let deleted = self.changes.0.iter().filter(|it| it.is_deletion());
-        let deleted = deleted.filter(|it| it.place == Place::Source || it.name == ".git/HEAD");
+        let deleted = self.changes.0.iter().filter(|it| it.is_loss());
         let item = |it: &Changed<super::Mark>| Item(it.name.clone(), "".into(), it.net.last.step);
         let is_alarming = self.findings.of(Kind::MassDeletion).next().is_some();
         let topic = [Topic::Change, Topic::Secret][usize::from(is_alarming)];

@@ -62,6 +62,7 @@ pub struct Checked {
 #[derive(Debug, Clone, Copy)]
 pub struct Mark {
     seq: u64,
+    micros: i64,
     step: Option<u32>,
     pid: u32,
     /// A place in [`Story::programs`].

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use aixgate_analysis::Origin;
 use aixgate_analysis::routine::is_real_refusal;
 use aixgate_ledger::{
     Body, Change, Decision, Op, Record, SessionInfo, State, StoredEvent, Tally, text,
@@ -18,7 +19,7 @@ use super::{Checked, Mark, Story, Topic};
 use crate::history::History;
 use crate::report::changes::Changes;
 use crate::report::findings::{Effect, Finding, Findings, Kind};
-use crate::report::places::{Place, Places};
+use crate::report::places::Places;
 use crate::report::progress::Meter;
 use crate::report::steps::Steps;
 use crate::report::steps::commands::Command;
@@ -200,6 +201,7 @@ impl Reading {
         let program = self.programs.entry(exe.unwrap_or_default());
         let mark = Mark {
             seq: record.seq,
+            micros: record.micros,
             step,
             pid: change.pid,
             program: *program.or_insert_with_key(new),
@@ -225,11 +227,12 @@ impl Reading {
         let unfinished = self.opened.iter().filter(|_| story.outcome.is_none());
         story.unfinished = unfinished.map(|path| story.places.name(path)).collect();
 
-        let lost = story.changes.0.iter().filter(|it| it.is_deletion());
-        // git deletes its own files when it packs them, but never `HEAD`.
-        let lost = lost.filter(|it| it.place == Place::Source || it.name == ".git/HEAD");
-        let lost = lost.map(|it| (it.name.as_str(), it.net.last.seq, it.net.last.step));
-        story.findings.add_deleted(lost);
+        story.findings.add_deletions(&story.changes, |mark| Origin {
+            seq: mark.seq,
+            micros: mark.micros,
+            step: mark.step,
+            pid: mark.pid,
+        });
         for finding in story.findings.of(Kind::MassDeletion) {
             story.activities[finding.step.unwrap_or(0) as usize].is_alarming = true;
         }
