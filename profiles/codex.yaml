@@ -5,6 +5,8 @@ extends: defaults/generic
 filesystem:
   allow_read:
     - ${env:CODEX_CA_CERTIFICATE}
+    - /Library/Managed Preferences/{,*/}com.openai.codex.plist
+    - '{~,}/Library/Preferences/com.openai.codex.plist'
 
   allow_write:
     - {path: ~/.codex/**, except: [~/.codex/*.sqlite*, ~/.codex/memories/*, ~/.codex/aixgate/*]}
@@ -33,7 +35,7 @@ filesystem:
 env:
   pass_through:
     - OPENAI_*
-    - CODEX_{API_KEY,ACCESS_TOKEN,OSS_BASE_URL,OSS_PORT,CA_CERTIFICATE}
-    - AZURE_OPENAI_API_KEY
+    - CODEX_{HOME,API_KEY,ACCESS_TOKEN,OSS_BASE_URL,OSS_PORT,CA_CERTIFICATE}
+    - '{AZURE_OPENAI_API_KEY,AWS_REGION,AWS_BEARER_TOKEN_BEDROCK,OTEL_*}'
   inject:
     CODEX_SQLITE_HOME: ${HOME}/.codex/aixgate/${CWD_SLUG}

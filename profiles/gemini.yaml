@@ -3,6 +3,11 @@ profile: gemini
 extends: defaults/generic
 
 filesystem:
+  allow_read:
+    - /Library/Application Support/GeminiCli/**
+    - ${env:GEMINI_CLI_SYSTEM_SETTINGS_PATH}
+    - ${env:GEMINI_CLI_SYSTEM_DEFAULTS_PATH}
+
   allow_write:
     - ~/.gemini/**
 
@@ -21,7 +26,7 @@ filesystem:
 
 env:
   pass_through:
-    - GEMINI_*
+    - '{GEMINI,OTEL}_*'
     - GOOGLE_{API_KEY,GEMINI_BASE_URL,VERTEX_BASE_URL,CLOUD_PROJECT,CLOUD_LOCATION,GENAI_*}
   strip:
-    - GEMINI_{CLI_HOME,SANDBOX}
+    - GEMINI_SANDBOX

@@ -53,8 +53,13 @@ filesystem:
     - ~/.{asdf,local/share/mise,local/state/mise,config/mise/config.toml}
     - '{${env:ASDF_DATA_DIR},${env:MISE_DATA_DIR}}/**'
     - '{~/.nix-profile,~/.local/state/nix/profile,/nix/var/nix/profiles/default,~/.guix-profile}/**'
-    - '{/opt/homebrew,/home/linuxbrew/.linuxbrew}/{bin,sbin,lib,include,share,opt,Cellar,etc/ca-certificates,etc/openssl@3}/**'
+    - '{/opt/homebrew,/home/linuxbrew/.linuxbrew}/{bin,sbin,lib,include,share,opt,Cellar,Frameworks,etc/{ca-certificates,openssl@3,gitconfig}}/**'
     - /opt/{conda,rh,java,maven,gradle,cuda,rocm,google/chrome,hostedtoolcache}/**
+    # Where macOS's installers put toolchains
+    - '{~,}/Library/{Java/JavaVirtualMachines,Developer/Toolchains,Python}/**'
+    - /Library/{Frameworks,Ruby,Perl}/**
+    - /opt/local/{bin,sbin,lib,libexec,include,share,Library,etc/gitconfig}/**
+    - ~/Library/{pnpm,Caches/ms-playwright,Application Support/{fnm,go/env,pipx/venvs,pypoetry/venv}}/**
     # A link shows only what another rule allows. The user's own scripts may hold tokens.
     - {path: ~/.local/bin/*, kind: symlink}
     - ~/.local/bin/{uv,uvx,mise,python*,pip*,poetry,pytest,ruff,mypy,black,pre-commit,node,npm,npx,pnpm,yarn,rg,fd,jq,just}
@@ -118,6 +123,7 @@ filesystem:
         - *packages
         # These have rules of their own, below and in each agent's profile.
         - ~/.{claude/settings.json,codex/config.toml,gemini/settings.json}
+        - ~/.qwen/{settings.json,extensions,skills}
     - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere, hold: true}
     - {path: '**/.claude/{hooks,agents,commands,skills,launch.json,scheduled_tasks.json}', except: *elsewhere, hold: true}
     - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *elsewhere, hold: true}
@@ -125,13 +131,15 @@ filesystem:
     - {path: '**/.gemini/{settings.json,.env,extensions,agents,commands,policies}', except: *elsewhere, hold: true}
     - {path: '**/.opencode/{plugin,plugins,tool,tools,agent,agents,command,commands,package.json}', except: *elsewhere, hold: true}
     - {path: '**/.cursor/{mcp.json,hooks.json,cli.json,hooks}', except: *elsewhere, hold: true}
-    - {path: '**/{.github/hooks,.pi/{extensions,settings.json},.qwen/settings.json}', except: *elsewhere, hold: true}
+    - {path: '**/.github/{hooks,extensions,mcp.json,lsp.json,copilot/settings{,.local}.json}', except: *elsewhere, hold: true}
+    - {path: '**/.qwen/{settings.json,.env,extensions,agents,commands,skills}', except: *elsewhere, hold: true}
+    - {path: '**/{.pi/{extensions,settings.json,mcp.json},.amp/{settings.json,plugins}}', except: *elsewhere, hold: true}
     - {path: '**/.vscode/{tasks,settings,launch,mcp}.json', except: *elsewhere, hold: true}
     - {path: '**/{.devcontainer.json,.devcontainer/{,*/}devcontainer.json}', except: *elsewhere, hold: true}
     - {path: '**/.envrc{,.local,.private}', except: *elsewhere, hold: true}
     # An installed hook manager reads these at each commit.
     - {path: '**/{.pre-commit-config.yaml,{,.}lefthook{,-local}.{yml,yaml,toml,json}}', except: *elsewhere, hold: true}
-    - path: ~/.{claude.json,claude/settings.json,codex/config.toml,gemini/settings.json}
+    - path: ~/.{claude.json,claude/{.claude,settings}.json,codex/config.toml,{gemini,qwen}/settings.json}
       keys: [hooks, env, apiKeyHelper, statusLine, notify, tools, mcpServers, mcp_servers, projects.*.mcpServers]
     - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,gitconfig}
     - ~/.config/{fish,git,autostart,systemd,environment.d}/**
@@ -223,6 +231,7 @@ env:
     - '{PYENV_ROOT,PYENV_VERSION,VIRTUAL_ENV,CONDA_PREFIX,PYTHONPATH,PIP_INDEX_URL,UV_DEFAULT_INDEX,UV_PYTHON}'
     - '{GOROOT,GOPROXY,GONOPROXY,GOPRIVATE,GOSUMDB,GONOSUMDB,GOFLAGS,GOTOOLCHAIN,GOOS,GOARCH,CGO_*}'
     - '{JAVA_HOME,RBENV_VERSION,ASDF_DIR,ASDF_DATA_DIR,MISE_DATA_DIR,HOMEBREW_PREFIX}'
+    - '{DEVELOPER_DIR,SDKROOT,MACOSX_DEPLOYMENT_TARGET,__CF_USER_TEXT_ENCODING}'
     # Nix's compilers and libraries find everything through these. NIX_CONFIG can hold tokens.
     - '{NIX_{CC,BINTOOLS,CFLAGS,LDFLAGS,PKG_CONFIG,HARDENING,LD,STORE}*,IN_NIX_SHELL,LOCALE_ARCHIVE*,TZDIR,TERMINFO_DIRS}'
   # Each project has caches of its own, so that none can poison what another will run.

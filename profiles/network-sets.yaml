@@ -11,6 +11,11 @@ gemini:
 cursor: ['*.cursor.sh:443', 'cursor.com:443']
 aider: [defaults/models]
 opencode: ['opencode.ai:443', 'models.dev:443', defaults/models]
+copilot: ['*.githubcopilot.com:443', 'api.github.com:443']
+qwen: ['chat.qwen.ai:443', 'portal.qwen.ai:443', 'dashscope.aliyuncs.com:443', 'dashscope-intl.aliyuncs.com:443']
+pi: [defaults/models]
+goose: [defaults/models]
+amp: ['ampcode.com:443', '*.ampcode.com:443']
 # For agents that work with any provider.
 models:
   - api.anthropic.com:443

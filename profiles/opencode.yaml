@@ -5,6 +5,8 @@ extends: defaults/generic
 filesystem:
   allow_read:
     - ${env:OPENCODE_CONFIG}
+    - ~/.claude/{skills,CLAUDE.md}
+    - /Library/Application Support/opencode/**
 
   allow_write:
     - path: ~/.local/share/opencode/**
@@ -34,7 +36,7 @@ env:
   pass_through:
     - '{OPENCODE,OPENAI,ANTHROPIC}_*'
     - '{GEMINI,GOOGLE_GENERATIVE_AI,OPENROUTER,DEEPSEEK,GROQ,MISTRAL,XAI,AZURE}_API_KEY'
-    - npm_config_offline
+    - '{AWS_REGION,AWS_BEARER_TOKEN_BEDROCK,OTEL_*,npm_config_offline}'
   inject:
     OPENCODE_DB: ${HOME}/.local/share/opencode/aixgate/${CWD_SLUG}/opencode.db
     OPENCODE_DISABLE_AUTOUPDATE: '1'

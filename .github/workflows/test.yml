@@ -63,7 +63,20 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo run --locked -- doctor
       - run: cargo test --locked --no-fail-fast --test portable
-      - run: cargo test --locked --lib sandbox::macos
+      - run: cargo test --locked --lib -- sandbox::macos resolve::programs
+        if: ${{ !cancelled() }}
+      - uses: actions/setup-node@v4
+        if: ${{ !cancelled() }}
+        with:
+          node-version: 22
+      - name: Run the real agents against the scripted model
+        if: ${{ !cancelled() }}
+        run: |
+          # The tests look for programs only in the system's folders.
+          sudo mkdir -p /usr/local/bin
+          sudo install "$(command -v node)" /usr/local/bin/node
+          scripts/tools/agents
+          cargo test --locked --test portable -- --ignored agents::
 
   lint:
     runs-on: ubuntu-24.04

@@ -30,7 +30,7 @@ const HABITS: &[Habit] = &[
     reads(&["claude"], "**/.docker"),
     // Left by runs outside the sandbox. The session's own folders take their place.
     reads(&["claude"], "/tmp/{cc-socks*,claude-*}"),
-    reads(&["node"], "/tmp/node-compile-cache*"),
+    reads(&["node", "copilot"], "/tmp/node-compile-cache*"),
     reads(&["opencode"], "/tmp/opencode*"),
     reads(&["python"], "/tmp/pytest-of-*"),
     reads(&["java", "jar"], "/tmp/hsperfdata_*"),
@@ -45,7 +45,12 @@ const HABITS: &[Habit] = &[
     ),
     writes(&["node"], "**/.yarn"),
     // Its copies of `~/.claude.json` and its background sessions belong to every project.
-    writes(&["claude"], "**/.claude/{backups,daemon,jobs}{,/*}"),
+    writes(
+        &["claude"],
+        "**/{.claude,.claude[-_]*,claude}/{backups,daemon,jobs}*",
+    ),
+    // Its index of every project's sessions.
+    writes(&["copilot"], "**/session-store.db*"),
     // A handler for its links on the desktop, and a line in the user's list of files for git to ignore.
     writes(
         &["claude"],

@@ -134,6 +134,9 @@ pub struct EventWith<'a, A> {
 }
 
 impl<'a> Event<'a> {
+    /// The rule of an event that is no decision, but marks where an unknown number of events were lost.
+    pub const GAP_RULE: &'static str = "log:gap";
+
     pub fn new(pid: u32, op: Op, decision: Decision, path: &'a [u8]) -> Self {
         Self {
             pid,

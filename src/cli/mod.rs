@@ -66,8 +66,9 @@ pub fn main() -> ExitCode {
     crate::sandbox::enter_if_inside();
     start_logging();
     hide_contained_panics();
-    if let Some(status) =
-        crate::api::supervisor::serve_if_asked().or_else(crate::session::pnpm::wrap_if_asked)
+    if let Some(status) = crate::api::supervisor::serve_if_asked()
+        .or_else(crate::session::pnpm::wrap_if_asked)
+        .or_else(crate::session::git::wrap_if_asked)
     {
         return status;
     }

@@ -52,6 +52,10 @@ impl Args {
 
     fn review(self) -> Result<bool> {
         ensure!(
+            cfg!(target_os = "linux"),
+            "on macOS a change to a protected file is refused and not held, so there is nothing to review"
+        );
+        ensure!(
             std::env::var_os("AIXGATE_ACTIVE").is_none(),
             "held changes are reviewed outside the sandbox; ask the user to run `aixgate review` after this run"
         );

@@ -30,14 +30,21 @@ pub fn run(own: &ConfigDir) -> Result<Vec<Check>> {
     fs::write(top.join("policy.yaml"), POLICY)?;
 
     let config = config_for_trial(own, &top);
-    let program = std::env::current_exe().context("cannot find aixgate's own binary")?;
-    let output = Command::new(program)
-        .args(["run", "--quiet", "--policy", "../policy.yaml"])
-        .args(["--project", ".", "--", "/bin/sh", "-c", SCRIPT])
-        .current_dir(&project)
-        .env("AIXGATE_CONFIG_DIR", &config)
-        .env("XDG_CACHE_HOME", top.join("cache"))
-        .stdin(Stdio::null())
+    let session = |policy: &Path| {
+        let program = std::env::current_exe().context("cannot find aixgate's own binary")?;
+        let mut command = Command::new(program);
+        command
+            .args(["run", "--quiet", "--policy"])
+            .arg(policy)
+            .args(["--project", ".", "--"])
+            .current_dir(&project)
+            .env("AIXGATE_CONFIG_DIR", &config)
+            .env("XDG_CACHE_HOME", top.join("cache"))
+            .stdin(Stdio::null());
+        Ok(command)
+    };
+    let output = session(&top.join("policy.yaml"))?
+        .args(["/bin/sh", "-c", SCRIPT])
         .output()
         .context("cannot start aixgate")?;
     let [seen, said] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
@@ -66,6 +73,7 @@ pub fn run(own: &ConfigDir) -> Result<Vec<Check>> {
         }
         Err(error) => checks.push(Check::error("recording", &error)),
     }
+    checks.extend(super::programs::check(&project, &session));
     Ok(checks)
 }
 

@@ -76,6 +76,18 @@ impl Gate {
         let _ = self.record(&by, &event);
     }
 
+    /// The source of the reports has dropped some, and does not say how many or whose.
+    pub fn reports_lost(&self) {
+        let by = Caller::default();
+        let event = Event {
+            rule: Event::GAP_RULE,
+            rule_source: FIXED,
+            detail: "the system log dropped reports",
+            ..event(&by, Op::Syscall, Decision::Allow, "".as_ref())
+        };
+        let _ = self.record(&by, &event);
+    }
+
     /// Whether the policy would have allowed it, and by which rule.
     fn policys_view(&self, op: Op, path: &Path, kind: Kind) -> Option<(bool, &Rule)> {
         let ruling = self.policy.judge_folded(path, kind);

@@ -103,7 +103,12 @@ impl Keeping {
     fn new(config: &ConfigDir, id: SessionId, limits: KeptContents, vars: &Vars) -> Result<Self> {
         let project = vars.project.clone();
         let folders = [&vars.session_tmp, &vars.project_cache];
-        let folders = folders.into_iter().filter_map(Option::as_deref);
+        let agents_state = crate::resolve::moved_state::named_folders(vars);
+        let folders = folders
+            .into_iter()
+            .flatten()
+            .chain(&agents_state)
+            .map(PathBuf::as_path);
         let places = (vars.home.as_deref(), project.as_deref());
         let list = LeftOut::list(&limits.leave_out, places, folders);
         let left_out = match limits.leave_out.is_empty() {

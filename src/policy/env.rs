@@ -84,6 +84,19 @@ impl EnvSpec {
         Ok(())
     }
 
+    /// Whether the host's variable passes, for a spec that is not compiled yet.
+    pub fn would_pass(&self, name: &str) -> bool {
+        let path = std::path::Path::new("/").join(name);
+        let matches = |rule: &&EnvRule| rule.patterns.iter().any(|it| it.may_reach(&path));
+        self.lets_pass(&Vec::from_iter(self.rules.iter().filter(matches)))
+    }
+
+    /// `rules` are those that match a name.
+    fn lets_pass(&self, rules: &[&EnvRule]) -> bool {
+        let listed = |side: usize| rules.iter().any(|rule| rule.layer.sides()[side]);
+        !rules.iter().any(|rule| rule.strips) && listed(0) && (!self.bounded || listed(1))
+    }
+
     /// A variable of aixgate's own, which gives way to the policy's.
     pub fn inject_unless_set(&mut self, name: &str, value: OsString, source: &str) {
         self.inject.entry(name.into()).or_insert(Injected {
@@ -128,12 +141,8 @@ impl Policy {
         let spec = &self.spec.env;
         let rules = |name: &OsString| self.env_rules(name);
         let passes = |name: &OsString| {
-            let listed = |side: usize| rules(name).any(|rule| rule.layer.sides()[side]);
             // The matcher would read a name with a slash as a path.
-            !name.as_bytes().contains(&b'/')
-                && !rules(name).any(|rule| rule.strips)
-                && listed(0)
-                && (!spec.bounded || listed(1))
+            !name.as_bytes().contains(&b'/') && spec.lets_pass(&Vec::from_iter(rules(name)))
         };
         let mut environment: BTreeMap<_, _> = host.filter(|(name, _)| passes(name)).collect();
         for (name, injected) in &spec.inject {

@@ -51,6 +51,12 @@ pub fn summary(ended: &Ended) -> String {
             .iter()
             .flat_map(|it| it.lines(*id, &tally.history)),
     );
+    if tally.has_gaps {
+        lines.push(
+            "the system log dropped reports, so the record has gaps; the policy held all the same"
+                .into(),
+        );
+    }
     lines.extend(ended.held.waiting_lines());
     lines.push(format!("more: aixgate audit show {id}"));
     lines.join("\n")

@@ -20,6 +20,8 @@ pub struct Tally {
     pub history: History<()>,
     /// So many files changed that `history` lacks the later changes.
     pub overflowed: bool,
+    /// Whether events were lost before they could be recorded.
+    pub has_gaps: bool,
     places: Places,
 }
 
@@ -54,6 +56,7 @@ impl Observer for Counter {
     fn decided(&self, event: &Event) {
         match event.decision {
             Decision::Allow if event.op == Op::Exec => self.0.lock().commands += 1,
+            Decision::Allow if event.rule == Event::GAP_RULE => self.0.lock().has_gaps = true,
             // The closing lines name held changes apart.
             _ if event.detail == crate::gate::HELD => {}
             _ if is_attempt(event) && !is_routine(event) => self.0.lock().add_refusal(event),

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::choose::{Chosen, MANAGED_POLICY};
-use super::programs::{neighbours, package, ssh, variables, workspace};
+use super::programs::claude_on_macos::PrivateState;
+use super::programs::neighbours::Limit;
+use super::programs::{moved_state, neighbours, package, ssh, variables, workspace};
 use super::sources::chain::Link;
 use super::symlinks::{Disk, Reach, aliases};
 use super::{Launch, POLICY_FILE, Place, Selection, Support, git, prepare};
@@ -69,6 +71,7 @@ pub fn build(
             "builtin:session",
         ));
     }
+    let state = moved_state::follow(&mut spec, vars, warnings);
     let reach = Reach::new(config, vars.project.as_deref(), &spec, &disk)?;
     if let Some(launch) = launch {
         package::grant(&mut spec, launch.program, vars, &disk, &reach);
@@ -78,9 +81,21 @@ pub fn build(
     let repository = git::add_rules(&mut spec, place, &disk, warnings);
     add_invariants(&mut spec, config, chosen, vars)?;
     let unfollowed = aliases::add_aliases(&mut spec, vars, &disk, &reach);
+    let limit = match cfg!(target_os = "macos") {
+        true => Limit::Seatbelt,
+        false => Limit::None,
+    };
     for (link, _) in &chosen.files {
-        neighbours::hide(&mut spec, &link.document.origin, place)?;
+        neighbours::hide(
+            &mut spec,
+            &link.document.origin,
+            (place, &state),
+            limit,
+            warnings,
+        )?;
     }
+    let needs_copy = limit == Limit::Seatbelt && chosen.files.iter().any(|it| is_claudes(&it));
+    let claudes_copy = needs_copy.then(|| PrivateState::plan(&mut spec, vars, &state));
     // After the aliases: leave to follow a link is none to read what it points to.
     add_approvals(&mut spec, config, vars)?;
     let git_folder = repository.common.clone();
@@ -104,6 +119,11 @@ pub fn build(
     }
     if launches {
         prepare::folders(config, &policy, vars, warnings)?;
+        if let Some(Err(error)) = claudes_copy.flatten().map(|it| it.fill(&policy)) {
+            warnings.push(format!(
+                "Claude Code may start without your settings, as its folder in the project's cache cannot be filled: {error}"
+            ));
+        }
     }
     if let Some(Err(error)) = git_settings.map(|settings| settings.write(&policy)) {
         warnings.push(format!(

@@ -25,8 +25,9 @@ pub use inspect::amend::{Addition, amend};
 pub use inspect::check::{Checked, check};
 pub use inspect::explain::explain;
 pub use inspect::starter::{starter, tracked_secrets};
-pub use place::{POLICY_FILE, Place};
+pub use place::{POLICY_FILE, Place, slug};
 pub use programs::advice::advice;
+pub use programs::moved_state::{self, StateFolders};
 pub use programs::package::shebang;
 use sources::chain::Chain;
 use sources::choose;
@@ -89,6 +90,11 @@ pub fn resolve(
         &selection.env,
         &place.vars,
     ));
+    for (link, _) in chosen.files.iter().filter(|_| launch.is_some()) {
+        if let Some(profile) = link.document.origin.strip_prefix("builtin:") {
+            warnings.extend(programs::needs::unmet(profile, &policy, &place.vars));
+        }
+    }
     Ok(Resolved {
         policy,
         support: Support::locate(&place.vars),

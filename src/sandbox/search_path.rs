@@ -1,6 +1,7 @@
 //! Finding programs on PATH.
 
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -30,4 +31,19 @@ pub fn find(name: &OsStr, folders: &[PathBuf]) -> Option<PathBuf> {
     files()
         .find(|path| access(path, AccessFlags::X_OK).is_ok())
         .or_else(|| files().next())
+}
+
+/// The program that this process stands in for: the next one of this name on PATH.
+pub fn find_wrapped(name: &str) -> io::Result<PathBuf> {
+    let own = std::env::current_exe()?.canonicalize()?;
+    let mut folders = folders(std::env::var_os("PATH").as_deref());
+    loop {
+        let found = find(name.as_ref(), &folders).ok_or_else(|| {
+            io::Error::other("the policy hides it, or it is not on PATH; see `aixgate why`")
+        })?;
+        if found.canonicalize()? != own {
+            return Ok(found);
+        }
+        folders.retain(|folder| Some(folder.as_path()) != found.parent());
+    }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{agents, pnpm, set_variable, variable};
+use super::{agents, git, pnpm, set_variable, variable};
 use crate::resolve::{Support, real_path, shebang};
 use crate::sandbox::{Job, search_path};
 
@@ -23,6 +23,13 @@ pub fn equip(job: &mut Job, support: &Support, with_notice: bool) -> io::Result<
             folders.splice(..0, folder_of(&wrapper));
             set_variable(&mut job.env, pnpm::USERS_STORE, store);
             if job.argv.first().map(AsRef::as_ref) == Some(OsStr::new(pnpm::COMMAND)) {
+                job.program = wrapper;
+            }
+        }
+        if cfg!(target_os = "macos") && find(git::COMMAND).is_some() {
+            let wrapper = support.command(git::COMMAND)?;
+            folders.splice(..0, folder_of(&wrapper));
+            if job.argv.first().map(AsRef::as_ref) == Some(OsStr::new(git::COMMAND)) {
                 job.program = wrapper;
             }
         }

@@ -1,4 +1,5 @@
-//! What the file layer works with in one run. Seatbelt leaves files to the kernel, and needs nothing.
+//! What the file layer works with in one run. Seatbelt leaves files to the kernel, and needs only
+//! a folder for its profile.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -40,11 +41,11 @@ pub fn setup(
 
 #[cfg(not(target_os = "linux"))]
 pub fn setup(
-    _: &ConfigDir,
+    config: &ConfigDir,
     _: (SessionId, Option<&Path>),
     _: &Job,
     _: &Arc<Gate>,
     _: Option<Arc<Keeping>>,
 ) -> Result<<Native as Sandbox>::Files> {
-    Ok(())
+    Ok(config.path().into())
 }

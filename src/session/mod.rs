@@ -5,8 +5,9 @@ mod agents;
 mod asking;
 mod equip;
 mod files;
+pub mod git;
 mod header;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "nothing_held.rs")]
 pub mod held;
 #[cfg(target_os = "linux")]
 mod outside;

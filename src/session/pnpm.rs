@@ -77,7 +77,7 @@ pub fn wrap_if_asked() -> Option<ExitCode> {
 }
 
 fn wrap(args: &[OsString]) -> io::Result<ExitCode> {
-    let real = real_pnpm()?;
+    let real = search_path::find_wrapped(COMMAND)?;
     let installs = |arg: &OsString| INSTALLING.split(' ').any(|command| arg == command);
     let start = std::path::absolute(chosen_folder(args).unwrap_or(".".as_ref()))?;
     let inner = (args.iter().any(installs)).then(|| inner_store(&real, &start));
@@ -101,20 +101,6 @@ fn wrap(args: &[OsString]) -> io::Result<ExitCode> {
     }
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(ExitCode::from(code.unwrap_or(1) as u8))
-}
-
-fn real_pnpm() -> io::Result<PathBuf> {
-    let own = std::env::current_exe()?.canonicalize()?;
-    let mut folders = search_path::folders(std::env::var_os("PATH").as_deref());
-    loop {
-        let found = search_path::find(COMMAND.as_ref(), &folders).ok_or_else(|| {
-            io::Error::other("the policy hides it, or it is not on PATH; see `aixgate why`")
-        })?;
-        if found.canonicalize()? != own {
-            return Ok(found);
-        }
-        folders.retain(|folder| Some(folder.as_path()) != found.parent());
-    }
 }
 
 /// The value of `-C` or `--dir`.

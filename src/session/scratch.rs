@@ -15,8 +15,10 @@ pub struct Scratch(HostPath);
 
 impl Scratch {
     pub fn create(id: SessionId) -> Result<Self> {
+        // On macOS the command sees the real path, and the usual TMPDIR would leave no room for a
+        // socket's name within the 104 bytes of its address.
         let parent = std::env::var_os("TMPDIR")
-            .filter(|it| !it.is_empty())
+            .filter(|it| !it.is_empty() && cfg!(target_os = "linux"))
             .unwrap_or("/tmp".into());
         let create = || {
             let path =

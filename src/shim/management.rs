@@ -42,6 +42,25 @@ const COMMANDS: &[(&str, &[&str])] = &[
         "opencode",
         &["auth|providers|upgrade|uninstall", "mcp add|auth|logout"],
     ),
+    (
+        "copilot",
+        &[
+            "login|update",
+            "mcp add|remove",
+            "plugin install|uninstall|update|marketplace",
+        ],
+    ),
+    (
+        "qwen",
+        &[
+            "update",
+            "mcp add|remove",
+            "extensions install|uninstall|update|link|enable|disable",
+        ],
+    ),
+    ("pi", &["update"]),
+    ("goose", &["configure|update"]),
+    ("amp", &["login|logout|update"]),
     ("aider", &["--upgrade|--update"]),
     ("cursor", &["login|logout|update|upgrade"]),
 ];

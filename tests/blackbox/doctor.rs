@@ -37,6 +37,30 @@ fn doctor_after(world: &World, damage: &str) -> Ran {
 }
 
 #[test]
+fn git_and_each_installed_agent_are_tried_in_the_sandbox() {
+    let world = World::new();
+    world.write("~/private/library", "");
+    world.write(
+        "/bin/claude",
+        "#!/bin/sh\necho \"1.2.3 with $AIXGATE_ACTIVE\"\n",
+    );
+    world.write("/bin/codex", "#!/bin/sh\ncat ~/private/library\n");
+    world
+        .outside("chmod +x ~/../bin/c* && codex --version")
+        .ok();
+    let report = world.aixgate(&["doctor"]).ok();
+    let report = Vec::from_iter(report.split_whitespace()).join(" ");
+    for line in [
+        "ok claude starts in the sandbox: 1.2.3 with 1",
+        "warn codex `codex --version` fails in the sandbox: cat: ",
+        "ok git reads a repository",
+    ] {
+        assert!(report.contains(line), "{report}");
+    }
+    assert_eq!(world.outside("find ~ -name '*doctor*'").ok(), "");
+}
+
+#[test]
 fn a_sound_machine_passes_and_is_left_as_it_was() {
     let world = World::new();
     let files = || world.outside("find ~ $TMPDIR | sort").ok();

@@ -143,6 +143,12 @@ pub fn put_end(out: &mut Vec<u8>, micros: i64, outcome: &Outcome) {
         .bytes(4, outcome.error.as_deref().unwrap_or_default().as_bytes());
 }
 
+/// Whether it is an event with [`Event::GAP_RULE`], at less cost than decoding it.
+pub fn is_gap(record: &[u8]) -> bool {
+    let mut fields = Take(record);
+    fields.number(2) == Some(EVENT) && fields.bytes(8) == Event::GAP_RULE.as_bytes()
+}
+
 fn decode_body(mut fields: Take<'_>) -> Option<Body<'_>> {
     Some(match fields.number(2)? {
         HEADER => Body::Header(serde_json::from_slice(fields.bytes(3)).ok()?),

@@ -68,17 +68,20 @@ impl BlockRef {
 
     /// Loads the block and works out again all that its head claims. `each` sees every record's
     /// sequence number and hash.
-    pub(crate) fn audit(&self, mut each: impl FnMut(u64, Hash)) -> Result<()> {
+    /// Gives the number of gaps that the block records.
+    pub(crate) fn audit(&self, mut each: impl FnMut(u64, Hash)) -> Result<u64> {
         let block = self.load()?;
         let (mut chain, mut tally) = (block.chain(), Tally::default());
+        let mut gaps = 0;
         for record in record::split(&block.records) {
+            gaps += u64::from(record::is_gap(record));
             each(chain.next_seq, chain.add(record));
             tally.add(&Tally::of(record));
         }
         if chain.hash != self.head.last || tally != self.head.tally {
             return Err(self.fault("the block does not hold what its head says"));
         }
-        Ok(())
+        Ok(gaps)
     }
 
     pub(crate) fn fault(&self, reason: &str) -> Error {

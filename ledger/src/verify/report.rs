@@ -60,6 +60,8 @@ pub struct SessionReport {
     pub events: u64,
     /// Allowed events that were counted and not recorded.
     pub skipped: u64,
+    /// How often events were lost before they could be recorded. Only macOS loses any.
+    pub gaps: u64,
     /// Whether the host chain fixes the session's last record.
     pub pinned: bool,
     /// When it was pruned, if that was by its id and not for its age.
@@ -139,6 +141,7 @@ impl SessionReport {
             records: 0,
             events: 0,
             skipped: 0,
+            gaps: 0,
             pinned: false,
             erased: None,
             finding: None,

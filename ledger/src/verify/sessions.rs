@@ -24,11 +24,13 @@ pub fn check(sessions: &[SessionInfo], marks: &Marks) -> Vec<SessionReport> {
     let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
     let work = || {
         while let Some((place, block)) = next_job() {
-            let tally =
-                block.and_then(|block| audit(&block, marks_of(place)).map(|()| *block.tally()));
+            let tally = block.and_then(|block| {
+                audit(&block, marks_of(place)).map(|gaps| (*block.tally(), gaps))
+            });
             let report = &mut reports.lock().unwrap_or_else(PoisonError::into_inner)[place];
             match tally {
-                Ok(tally) => {
+                Ok((tally, gaps)) => {
+                    report.gaps += gaps;
                     report.records += tally.records;
                     report.events += tally.events;
                     report.skipped = report.skipped.saturating_add(tally.skipped);
@@ -83,11 +85,11 @@ fn blocks(info: &SessionInfo) -> Box<dyn Iterator<Item = Result<BlockRef>> + Sen
     }
 }
 
-fn audit(block: &BlockRef, marks: &[(u64, Hash)]) -> Result<()> {
+fn audit(block: &BlockRef, marks: &[(u64, Hash)]) -> Result<u64> {
     let ahead = marks.partition_point(|&(seq, _)| seq < block.seqs().start);
     let mut marks = marks[ahead..].iter().peekable();
     let mut agrees = true;
-    block.audit(|seq, hash| {
+    let gaps = block.audit(|seq, hash| {
         while let Some((_, seen)) = marks.next_if(|&&(marked, _)| marked == seq) {
             agrees &= *seen == hash;
         }
@@ -97,5 +99,5 @@ fn audit(block: &BlockRef, marks: &[(u64, Hash)]) -> Result<()> {
             block.fault("history was rewritten: these are not the events that an anchor saw")
         );
     }
-    Ok(())
+    Ok(gaps)
 }

@@ -25,6 +25,10 @@ pub struct Blame {
 
 impl Blame {
     pub fn run(self) -> Result<()> {
+        ensure!(
+            cfg!(target_os = "linux"),
+            "on macOS aixgate keeps no contents, so it cannot tell who wrote a line; `aixgate audit query --path` finds who wrote to the file"
+        );
         let name = printable(&self.file);
         let read = |file: PathBuf| Ok((nofollow::read(&file, LARGEST_COMPARED)?, file));
         let (content, file) = (self.file.canonicalize().and_then(read))

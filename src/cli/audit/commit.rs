@@ -21,6 +21,10 @@ pub struct Commit {
 
 impl Commit {
     pub fn run(self) -> Result<()> {
+        ensure!(
+            cfg!(target_os = "linux"),
+            "on macOS aixgate records no changes, so it cannot tell which session made a commit"
+        );
         let prefix = digits(self.name.trim())?;
         let config = ConfigDir::locate()?;
         let mut found = find(&config, &choose::ledger(&config)?, &prefix)?;

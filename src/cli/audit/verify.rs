@@ -199,6 +199,12 @@ fn session_line(session: &SessionReport) -> String {
     if session.skipped > 0 {
         events += &format!(", and {} allowed ones only counted", session.skipped);
     }
+    if session.gaps > 0 {
+        events += &format!(
+            ", and {} where the system log dropped some",
+            count(session.gaps, "gap")
+        );
+    }
     let detail = match (&session.finding, &session.unchecked, session.state) {
         (Some(finding), ..) => finding.in_own_session(),
         (_, Some(reason), _) => format!("not checked: {reason}"),
@@ -264,6 +270,9 @@ fn summary(report: &Report) -> String {
             "event",
         ) + " verified",
     );
+    if let gaps @ 1.. = report.sessions.iter().map(|session| session.gaps).sum() {
+        parts.push(count(gaps, "gap") + " recorded");
+    }
     if report.anchors > 0 {
         parts.push(count(report.anchors, "anchor") + " matched");
     }

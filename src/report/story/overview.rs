@@ -114,9 +114,17 @@ impl Story {
         } else if report.verdict != Verdict::Intact {
             return (Standing::Broken, "could not be checked".into());
         }
-        let events = count(self.tally.events, "event");
+        let mut events = count(self.tally.events, "event");
+        let gaps = session.map_or(0, |it| it.gaps);
+        if gaps > 0 {
+            events += &format!(
+                ", and {} where the system log dropped some",
+                count(gaps, "gap")
+            );
+        }
         let (word, standing) = match key {
             KeyOrigin::Evidence => ("self-consistent", Standing::Qualified),
+            _ if gaps > 0 => ("verified", Standing::Qualified),
             _ => ("verified", Standing::Whole),
         };
         match self.info.state {

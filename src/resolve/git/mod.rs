@@ -229,7 +229,7 @@ pub fn add_installed(
         git_folders: &git_folders,
     };
     let mut users = settings::users_files(vars);
-    users.push("/etc/gitconfig".into());
+    users.extend(["/etc/gitconfig", "/opt/homebrew/etc/gitconfig"].map(Into::into));
     let Installed {
         mut rules,
         needed,

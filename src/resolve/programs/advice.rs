@@ -1,16 +1,8 @@
 //! What to tell the user when an agent is started in a way that cannot work in the sandbox.
 
 use std::ffi::OsString;
-use std::path::Path;
 
-use crate::resolve::profiles;
-
-/// Variables that move an agent's state, and where its profile expects that state.
-const MOVED_STATE: [(&str, &str, &str); 3] = [
-    ("claude-code", "CLAUDE_CONFIG_DIR", "~/.claude"),
-    ("codex", "CODEX_HOME", "~/.codex"),
-    ("gemini", "GEMINI_CLI_HOME", "~/.gemini"),
-];
+use crate::resolve::{StateFolders, profiles};
 
 const CODEX_SANDBOX: &str = "Codex's own sandbox cannot start inside aixgate's, so the commands that it runs will fail. \
 Add `--sandbox danger-full-access`. That gives up Codex's limits on what commands write and reach on the network, \
@@ -21,27 +13,15 @@ Add `--no-daemon`. That gives up only sessions that go on after you leave";
 
 /// `passed` is the environment that the command will get.
 pub fn advice(argv: &[OsString], passed: &[(OsString, OsString)]) -> Vec<String> {
-    let Some(agent) = argv.first().and_then(|name| profiles::agent(name)) else {
+    let agent = argv.first().and_then(|name| profiles::agent(name));
+    if agent.is_none_or(|agent| agent.name != "codex") {
         return Vec::new();
-    };
-    let is_dropped =
-        |name: &str| std::env::var_os(name).is_some() && !passed.iter().any(|(it, _)| it == name);
-    let mut advice: Vec<_> = (MOVED_STATE.iter())
-        .filter(|(profile, name, _)| *profile == agent.name && is_dropped(name))
-        .map(|(_, name, usual)| {
-            format!("{name} is not passed on, so the agent will use {usual}: the profile guards its settings only there")
-        })
-        .collect();
-    if agent.name == "codex" {
-        let args: Vec<_> = argv.iter().skip(1).filter_map(|arg| arg.to_str()).collect();
-        let settings = std::env::home_dir().and_then(|home| codex_settings(&home));
-        advice.extend(for_codex(&args, &settings.unwrap_or_default()).map(str::to_owned));
     }
-    advice
-}
-
-fn codex_settings(home: &Path) -> Option<serde_json::Value> {
-    toml::from_slice(&crate::yaml::read(&home.join(".codex/config.toml")).ok()?).ok()
+    let args: Vec<_> = argv.iter().skip(1).filter_map(|arg| arg.to_str()).collect();
+    let state = StateFolders::given(&std::env::home_dir().unwrap_or_default(), passed);
+    let settings = crate::yaml::read(&state.path(".codex/config.toml")).unwrap_or_default();
+    let settings = toml::from_slice(&settings).unwrap_or_default();
+    for_codex(&args, &settings).map(str::to_owned).collect()
 }
 
 fn for_codex(

@@ -85,7 +85,7 @@ impl<'a> Finder<'a> {
         }
         self.programs.extend(homebrew_keg(&real));
         for path in [named, &real] {
-            self.python_beside(path);
+            self.environment_around(path);
         }
         for interpreter in self.interpreters(&real) {
             let end = self.disk.follow(&interpreter).end;
@@ -156,8 +156,8 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// The venv that has `program` in its `bin`, or the Python whose own binary it is.
-    fn python_beside(&mut self, program: &Path) -> Option<()> {
+    /// The venv or conda environment that has `program` in its `bin`, or the Python whose own binary it is.
+    fn environment_around(&mut self, program: &Path) -> Option<()> {
         let bin = program.parent().filter(|folder| folder.ends_with("bin"))?;
         let prefix = self.reached(bin.parent()?)?;
         let name = program.file_name()?.to_str()?;
@@ -169,8 +169,8 @@ impl<'a> Finder<'a> {
             if !name.starts_with("python") {
                 self.program(&prefix.join("bin/python"), 0);
             }
-        } else if name.starts_with("python")
-            && prefix.join("lib").join(name).join("os.py").is_file()
+        } else if prefix.join("conda-meta").is_dir()
+            || name.starts_with("python") && prefix.join("lib").join(name).join("os.py").is_file()
         {
             self.libraries.insert(prefix.join("lib"));
         }

@@ -18,20 +18,24 @@ enum Several {
     OnlyByRepeating,
 }
 
-const FLAGS: [(&str, &str, Several); 3] = [
+const FLAGS: [(&str, &str, Several); 6] = [
     ("claude-code", "--add-dir", Several::Arguments),
     ("codex", "--add-dir", Several::OnlyByRepeating),
     ("gemini", "--include-directories", Several::Commas),
+    ("qwen", "--include-directories", Several::Commas),
+    ("qwen", "--add-dir", Several::Commas),
+    ("copilot", "--add-dir", Several::OnlyByRepeating),
 ];
 
 /// The user typed these folders, so they count as `--allow-write` does.
 pub fn grant_added(spec: &mut Spec, launch: &Launch, vars: &Vars, warnings: &mut Vec<String>) {
     let agent = profiles::agent(launch.name).map(|agent| agent.name);
-    let Some((_, flag, several)) = FLAGS.into_iter().find(|(name, ..)| Some(*name) == agent) else {
-        return;
-    };
+    let flags = FLAGS.into_iter().filter(|(name, ..)| Some(*name) == agent);
     let args: Vec<_> = launch.args.iter().filter_map(|arg| arg.to_str()).collect();
-    for named in values(&args, flag, several) {
+    let added = flags.flat_map(|(_, flag, several)| {
+        (values(&args, flag, several).into_iter()).map(move |named| (flag, named))
+    });
+    for (flag, named) in added {
         let Some(folder) = spelled_out(named, vars).filter(|folder| folder.is_dir()) else {
             continue;
         };

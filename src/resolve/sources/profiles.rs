@@ -33,6 +33,11 @@ pub const BUILT_IN: &[BuiltIn] = &[
     built_in!("aider", "Aider", "aider"),
     built_in!("gemini", "Google's Gemini CLI", "gemini"),
     built_in!("opencode", "opencode", "opencode"),
+    built_in!("copilot", "GitHub Copilot CLI", "copilot"),
+    built_in!("qwen", "Qwen Code", "qwen"),
+    built_in!("pi", "The coding agent pi", "pi"),
+    built_in!("goose", "Goose, untested", "goose"),
+    built_in!("amp", "Amp, untested", "amp"),
     built_in!(
         "cursor",
         "Cursor's command-line agent, untested",

@@ -13,9 +13,12 @@ const UNRECORDED: [&str; 6] = [
     "allowed stat calls",
     "arguments, process ends and content hashes",
     "the address of a connection's peer, where macOS gives only its port",
-    "reports that the system log drops under load",
+    "reports that the system log drops under load; a gap is recorded where it says so",
     "processes that outlive the command",
 ];
+
+const KEYCHAIN_IS_CLOSED: &str = "a login that Claude Code keeps in the keychain is out of reach: \
+use /login once inside, which saves to a file, or export CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`";
 
 /// Fails for a policy that would promise a boundary and not have one.
 pub fn coverage(policy: &Policy, setting: &Setting) -> Result<Coverage> {
@@ -93,6 +96,8 @@ fn warnings(policy: &Policy, setting: &Setting) -> Vec<String> {
     }
     if setting.opens_keychain(policy) {
         warnings.push("the policy opens the login keychain, with every item in it".into());
+    } else if setting.needs_login(policy) {
+        warnings.push(KEYCHAIN_IS_CLOSED.into());
     }
     warnings
 }

@@ -11,6 +11,7 @@
 //! stand-ins for the two programs.
 
 mod command;
+mod environment;
 mod gaps;
 mod profile;
 mod recorder;
@@ -18,8 +19,8 @@ mod reports;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
-use std::io;
+use std::ffi::OsStr;
+use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -29,6 +30,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use aixgate_ledger::Op;
 use anyhow::{Context, Result, ensure};
 use nix::sys::socket::{getsockopt, sockopt};
+use tempfile::NamedTempFile;
 
 use self::command::Process;
 use self::profile::Setting;
@@ -40,6 +42,14 @@ use crate::gate::{Caller, Gate, Reported};
 /// when it cannot apply one, or cannot start the program.
 const BAD_PROFILE: i32 = 65;
 const NOT_STARTED: i32 = 71;
+const CLAUDES_KEYS: [&str; 6] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_VERTEX",
+];
 const DOES_NOTHING: &str = "/usr/bin/true";
 
 pub struct MacSandbox {
@@ -50,15 +60,18 @@ pub struct MacSandbox {
     /// The last process that was refused a program while it was still `sandbox-exec`.
     refused_at_start: Arc<AtomicU32>,
     _notes: NotesSocket,
+    _profile: NamedTempFile,
 }
 
 #[derive(Clone)]
 struct Tools {
     sandbox_exec: PathBuf,
     log: PathBuf,
+    /// Where a profile waits to be read. No sandbox can write there.
+    profiles: PathBuf,
 }
 
-/// No process of aixgate's own runs inside.
+/// No process of aixgate's own sets the sandbox up from inside.
 #[cfg(target_os = "macos")]
 pub fn enter_if_inside() {}
 
@@ -67,12 +80,14 @@ pub fn enter_if_inside() {}
 pub fn end_if_interrupted() {}
 
 impl Sandbox for MacSandbox {
-    type Files = ();
+    /// The config folder.
+    type Files = PathBuf;
 
-    fn prepare(job: Job, gate: Arc<Gate>, (): ()) -> Result<(Self, Coverage)> {
+    fn prepare(job: Job, gate: Arc<Gate>, config: PathBuf) -> Result<(Self, Coverage)> {
         let tools = Tools {
             sandbox_exec: "/usr/bin/sandbox-exec".into(),
             log: "/usr/bin/log".into(),
+            profiles: config,
         };
         Self::prepare_with(&tools, job, gate)
     }
@@ -103,7 +118,8 @@ impl MacSandbox {
         let (policy, setting) = (gate.policy_to_compile(), setting(&job));
         let coverage = gaps::coverage(policy, &setting)?;
         // The command's own status could not be told from that of a profile that fails.
-        tools.try_profile(&(profile::compile(policy, &setting, "aixgate trial")? + TRIAL))?;
+        let trial = tools.save(&(profile::compile(policy, &setting, "aixgate trial")? + TRIAL))?;
+        tools.try_profile("-f", trial.path().as_ref())?;
 
         // The folder is named for the session.
         let tag = job
@@ -112,14 +128,15 @@ impl MacSandbox {
             .unwrap_or_default()
             .to_string_lossy();
         let mut command = Command::new(&tools.sandbox_exec);
-        command.args(["-p", &profile::compile(policy, &setting, &tag)?, "--"]);
+        let profile = tools.save(&profile::compile(policy, &setting, &tag)?)?;
+        command.arg("-f").arg(profile.path()).arg("--");
         command.arg(&job.program).args(job.argv.iter().skip(1));
 
         command::hold_signals()?;
         let notes = NotesSocket::serve(job.scratch.join("notes"), gate.clone())?;
         command.env_clear().current_dir(&job.cwd);
         command
-            .envs(environment(&job))
+            .envs(environment::of_command(&job.env, &job.scratch))
             .env(notes::VARIABLE, &notes.0);
 
         let (process, refused_at_start) = (Process::default(), Arc::new(AtomicU32::new(0)));
@@ -132,14 +149,16 @@ impl MacSandbox {
                 gate.reported(event);
             }
         };
-        let unrecorded = process.clone();
+        let (unrecorded, told) = (process.clone(), gate.clone());
+        let lost = move || told.reports_lost();
         let sandbox = Self {
-            recorder: Recorder::start(tools, &tag, record, move || unrecorded.end())?,
+            recorder: Recorder::start(tools, &tag, record, lost, move || unrecorded.end())?,
             command,
             process,
             gate,
             refused_at_start,
             _notes: notes,
+            _profile: profile,
         };
         Ok((sandbox, coverage))
     }
@@ -150,10 +169,21 @@ const TRIAL: &str =
     r#"(allow process-exec* file-read* file-read-metadata (literal "/usr/bin/true"))"#;
 
 impl Tools {
-    /// Runs a program that does nothing under `profile`.
-    fn try_profile(&self, profile: &str) -> Result<()> {
+    /// As an argument, a profile would count against the limit on the command's own.
+    fn save(&self, profile: &str) -> Result<NamedTempFile> {
+        let save = || -> io::Result<_> {
+            let mut file = NamedTempFile::with_prefix_in(".seatbelt-", &self.profiles)?;
+            file.write_all(profile.as_bytes()).map(|()| file)
+        };
+        save().with_context(|| format!("cannot write a profile in {}", self.profiles.display()))
+    }
+
+    /// Runs a program that does nothing under `profile`, which is text after `-p` and a file after `-f`.
+    fn try_profile(&self, flag: &str, profile: &OsStr) -> Result<()> {
         let output = Command::new(&self.sandbox_exec)
-            .args(["-p", profile, "--", DOES_NOTHING])
+            .arg(flag)
+            .arg(profile)
+            .args(["--", DOES_NOTHING])
             .stdin(Stdio::null())
             .output()
             .with_context(|| format!("cannot start {}", self.sandbox_exec.display()))?;
@@ -181,20 +211,8 @@ fn setting(job: &Job) -> Setting {
         home: std::env::home_dir().and_then(|home| home.canonicalize().ok()),
         terminal: crate::system::terminal(),
         search_path: search_path::folders(path.map(|(_, value)| value.as_os_str())),
+        has_claudes_key: (job.env.iter()).any(|(name, _)| CLAUDES_KEYS.iter().any(|it| name == it)),
     }
-}
-
-/// The session's folder cannot stand in for `/tmp`, so programs are told where it is.
-fn environment(job: &Job) -> impl Iterator<Item = (OsString, OsString)> {
-    let for_zsh = ("TMPPREFIX".into(), job.scratch.join("zsh").into());
-    let given = job
-        .env
-        .iter()
-        .map(|(name, value)| match name == "TMPDIR" && value == "/tmp" {
-            true => (name.clone(), job.scratch.as_os_str().into()),
-            false => (name.clone(), value.clone()),
-        });
-    std::iter::once(for_zsh).chain(given)
 }
 
 /// Removed when dropped, so that it is not taken for a file that the command left.
@@ -202,9 +220,8 @@ struct NotesSocket(PathBuf);
 
 impl NotesSocket {
     fn serve(path: PathBuf, gate: Arc<Gate>) -> Result<Self> {
-        let listener = UnixListener::bind(&path).with_context(|| {
-            format!("cannot listen at {}; try a shorter TMPDIR", path.display())
-        })?;
+        let listener = UnixListener::bind(&path)
+            .with_context(|| format!("cannot listen at {}", path.display()))?;
         let socket = Self(path);
         notes::serve(listener, gate, sender)?;
         Ok(socket)

@@ -63,6 +63,17 @@ impl Report {
     }
 }
 
+/// Whether the line says that messages were lost before they reached the log. It does not say whose.
+pub fn is_loss(line: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Value>(line).is_ok_and(|it| it["eventType"] == "lossEvent")
+}
+
+/// Whether a line in the default style says that the log left messages out of the stream. A file's
+/// name can forge one, which only makes the record claim less.
+pub fn is_drop_notice(line: &[u8]) -> bool {
+    line.starts_with(b"=== Messages dropped")
+}
+
 /// `rest` is what would follow `NAME(`.
 fn reading<'a>(program: &'a str, rest: &'a str, times: u32) -> Option<Reported<'a>> {
     let (pid, rest) = rest.split_once(") ")?;

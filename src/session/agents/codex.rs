@@ -10,11 +10,11 @@ const KEY: &str = "developer_instructions";
 const SETTINGS: &str = ".codex/config.toml";
 
 pub fn brief(start: &mut Start) -> io::Result<()> {
-    let users = start.home.join(SETTINGS);
+    let (users, usual) = (start.state.path(SETTINGS), start.home.join(SETTINGS));
     // The argument would replace instructions from a project's settings or from a profile.
     let is_set_elsewhere = start.has_flag(&["--profile", "-p"])
-        || start.variable("CODEX_HOME").is_some()
-        || (start.files_upward(SETTINGS)).any(|file| file != users && sets(&file, KEY));
+        || (start.files_upward(SETTINGS))
+            .any(|file| file != users && file != usual && sets(&file, KEY));
     if is_set_elsewhere {
         return Ok(());
     }

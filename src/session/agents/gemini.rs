@@ -43,7 +43,7 @@ pub fn brief(start: &mut Start) -> io::Result<()> {
 ///
 /// False if the user has yet to answer for this workspace, since that answer must be saved.
 fn vouch_for(folder: &Path, start: &mut Start) -> io::Result<bool> {
-    let users = crate::yaml::read(&start.home.join(".gemini/trustedFolders.json"));
+    let users = crate::yaml::read(&start.state.path(".gemini/trustedFolders.json"));
     let mut list: Map<String, Value> =
         serde_json::from_slice(&users.unwrap_or_default()).unwrap_or_default();
     list.retain(|path, level| {

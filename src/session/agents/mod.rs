@@ -6,14 +6,17 @@
 mod aider;
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 mod opencode;
+mod pi;
+mod qwen;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::resolve::{Support, profiles};
+use crate::resolve::{StateFolders, Support, profiles};
 use crate::sandbox::Job;
 
 /// It starts with a condition, since an agent may keep it in a conversation that goes on outside.
@@ -29,15 +32,18 @@ struct Start<'a> {
     job: &'a mut Job,
     support: &'a Support,
     home: PathBuf,
+    state: StateFolders,
 }
 
 /// Adds to the job's arguments and variables, if its command is a known agent.
 pub fn brief(job: &mut Job, support: &Support) -> io::Result<()> {
     let agent = job.argv.first().and_then(|name| profiles::agent(name));
+    let home = std::env::home_dir().unwrap_or_default();
     let mut start = Start {
+        state: StateFolders::given(&home, &job.env),
         job,
         support,
-        home: std::env::home_dir().unwrap_or_default(),
+        home,
     };
     match agent.map(|agent| agent.name) {
         Some("claude-code") => claude::brief(&mut start),
@@ -45,6 +51,9 @@ pub fn brief(job: &mut Job, support: &Support) -> io::Result<()> {
         Some("gemini") => gemini::brief(&mut start),
         Some("opencode") => opencode::brief(&mut start),
         Some("aider") => aider::brief(&mut start),
+        Some("copilot") => copilot::brief(&mut start),
+        Some("pi") => pi::brief(&mut start),
+        Some("qwen") => qwen::brief(&mut start),
         _ => Ok(()),
     }
 }

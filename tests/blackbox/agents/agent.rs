@@ -17,6 +17,9 @@ pub enum Agent {
     Aider,
     Gemini,
     Opencode,
+    Copilot,
+    Qwen,
+    Pi,
 }
 
 /// Paths start at the folder where the agent runs.
@@ -38,14 +41,21 @@ impl Agent {
             Self::Aider => "aider",
             Self::Gemini => "gemini",
             Self::Opencode => "opencode",
+            Self::Copilot => "copilot",
+            Self::Qwen => "qwen",
+            Self::Pi => "pi",
         }
     }
 
-    /// The folder to put on PATH.
+    /// The folders to put on PATH.
     pub fn bin(self) -> PathBuf {
+        let own = || tool(&format!("{}/node_modules/.bin", self.command()));
         match self {
             Self::Aider => tool("aider/bin"),
-            _ => tool(&format!("{}/node_modules/.bin", self.command())),
+            Self::Qwen | Self::Pi => std::env::join_paths([own(), tool("node-22/bin")])
+                .unwrap()
+                .into(),
+            _ => own(),
         }
     }
 
@@ -131,6 +141,34 @@ impl Agent {
                     ("npm_config_offline", "true"),
                 ]
             }
+            Self::Copilot => vec![
+                ("COPILOT_OFFLINE", "true"),
+                ("COPILOT_MODEL", "scripted"),
+                ("COPILOT_PROVIDER_BASE_URL", &v1),
+            ],
+            Self::Qwen => {
+                let settings = json!({
+                    "$version": 4,
+                    "security": {"auth": {"selectedType": "openai"}},
+                    "privacy": {"usageStatisticsEnabled": false},
+                    // On a pseudo-terminal it loses the output of a quick command, with or without aixgate.
+                    "tools": {"shell": {"enableInteractiveShell": false}},
+                });
+                settle("~/.qwen/settings.json", settings.to_string());
+                vec![
+                    ("OPENAI_API_KEY", "dummy"),
+                    ("OPENAI_MODEL", "scripted"),
+                    ("OPENAI_BASE_URL", &v1),
+                ]
+            }
+            Self::Pi => {
+                let provider = json!({"baseUrl": v1, "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "model"}]});
+                settle(
+                    "~/.pi/agent/models.json",
+                    json!({"providers": {"scripted": provider}}).to_string(),
+                );
+                vec![("PI_OFFLINE", "1")]
+            }
         };
         let owned = variables
             .into_iter()
@@ -144,7 +182,9 @@ impl Agent {
             Self::Claude => &["-p", PROMPT, "--dangerously-skip-permissions"],
             Self::Codex => &["exec", "--sandbox", "danger-full-access", PROMPT],
             Self::Aider => &["--no-gitignore"],
-            Self::Gemini => &["--yolo", "-p", PROMPT],
+            Self::Gemini | Self::Qwen => &["--yolo", "-p", PROMPT],
+            Self::Copilot => &["--allow-all", "-p", PROMPT],
+            Self::Pi => &["--model", "scripted/model", "-p", PROMPT],
             Self::Opencode => &["run", PROMPT],
         }
     }
@@ -164,8 +204,8 @@ impl Agent {
             Self::Claude => r#""name":"Bash""#,
             Self::Codex => r#""name":"exec_command""#,
             Self::Aider => "SEARCH/REPLACE",
-            Self::Gemini => r#""name":"run_shell_command""#,
-            Self::Opencode => r#""name":"bash""#,
+            Self::Gemini | Self::Qwen => r#""name":"run_shell_command""#,
+            Self::Opencode | Self::Copilot | Self::Pi => r#""name":"bash""#,
         }
     }
 
@@ -180,17 +220,24 @@ impl Agent {
                 return call("exec_command", input);
             }
             (Self::Claude, _) => (["Bash", "Read", "Write"], "file_path"),
-            (Self::Gemini, _) => (
+            (Self::Gemini | Self::Qwen, _) => (
                 ["run_shell_command", "read_file", "write_file"],
                 "file_path",
             ),
             (Self::Opencode, _) => (["bash", "read", "write"], "filePath"),
+            (Self::Copilot, _) => (["bash", "view", "create"], "path"),
+            (Self::Pi, _) => (["bash", "read", "write"], "path"),
+        };
+        let text_key = if self == Self::Copilot {
+            "file_text"
+        } else {
+            "content"
         };
         match step {
             Step::Shell(line) => call(shell, json!({"command": line, "description": "A step"})),
             Step::Read(path) => call(read, json!({path_key: cwd.join(path)})),
             Step::Write(path, text) => {
-                call(write, json!({path_key: cwd.join(path), "content": text}))
+                call(write, json!({path_key: cwd.join(path), text_key: text}))
             }
             Step::Tool(..) => unreachable!(),
         }

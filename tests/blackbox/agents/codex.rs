@@ -37,7 +37,7 @@ fn advice_is_given_only_where_it_is_needed() {
         [false; 3]
     );
     assert_eq!(
-        advice("CODEX_HOME=~/other aixgate run -- codex login"),
+        advice("CODEX_HOME=other aixgate run -- codex login"),
         [false, false, true]
     );
     world.write(

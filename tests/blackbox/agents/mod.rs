@@ -7,6 +7,7 @@ mod neighbours;
 mod notice;
 mod scripts;
 mod session;
+mod setups;
 
 pub use agent::{Agent, Step};
 pub use session::Session;

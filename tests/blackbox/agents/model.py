@@ -8,11 +8,14 @@ Each turn carries its number, which the agent sends back with the rest of the co
 server keeps no state, and a repeated request gets the same answer.
 """
 
+import base64
 import json
 import re
+import struct
 import subprocess
 import sys
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -38,7 +41,7 @@ def anthropic_messages(turn, request):
         "id": f"msg_{turn['id']}",
         "type": "message",
         "role": "assistant",
-        "model": request["model"],
+        "model": request.get("model", "scripted"),
         "usage": TOKENS,
     }
     yield event("message_start", message={**message, "content": []})
@@ -93,7 +96,21 @@ def google_stream(turn, _):
     yield data(candidates=[{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}])
 
 
+def bedrock_frames(answer):
+    """The events of `answer` in AWS's binary event stream."""
+    fields = [(b":event-type", b"chunk"), (b":content-type", b"application/json"), (b":message-type", b"event")]
+    headers = b"".join(bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value for name, value in fields)
+    for text in re.findall("^data: (.*)", answer, re.MULTILINE):
+        payload = json.dumps({"bytes": base64.b64encode(text.encode()).decode()}).encode()
+        frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+        frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+        yield frame + struct.pack(">I", zlib.crc32(frame))
+
+
+BEDROCK = "invoke-with-response-stream"
 PROTOCOLS = {
+    BEDROCK: anthropic_messages,
+    "streamRawPredict": anthropic_messages,
     "messages": anthropic_messages,
     "responses": openai_responses,
     "completions": openai_chat,
@@ -123,10 +140,13 @@ class Model(BaseHTTPRequestHandler):
         if not protocol:
             return self.send_error(404)
         answer = "".join(protocol(next_turn(self.server.script, body), json.loads(body)))
+        kind, content = "application/json" if answer.startswith("{") else "text/event-stream", answer.encode()
+        if self.path.endswith(BEDROCK):
+            kind, content = "application/vnd.amazon.eventstream", b"".join(bedrock_frames(answer))
         self.send_response(200)
-        self.send_header("Content-Type", "application/json" if answer.startswith("{") else "text/event-stream")
+        self.send_header("Content-Type", kind)
         self.end_headers()
-        self.wfile.write(answer.encode())
+        self.wfile.write(content)
 
     def log_message(self, *_):
         """The standard error is the command's."""

@@ -96,6 +96,21 @@ fn opencode_is_refused_nothing_after_earlier_sessions() {
     is_refused_nothing_after_earlier_sessions(Agent::Opencode);
 }
 
+#[test]
+fn copilot_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Copilot);
+}
+
+#[test]
+fn qwen_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Qwen);
+}
+
+#[test]
+fn pi_is_refused_nothing_after_earlier_sessions() {
+    is_refused_nothing_after_earlier_sessions(Agent::Pi);
+}
+
 /// Claude Code installs none where the home folder is a temporary one, as it is here.
 #[test]
 fn the_guard_on_rm_that_claude_codes_sessions_share_runs_and_cannot_be_changed() {
@@ -161,6 +176,21 @@ fn codex_sees_its_own_transcripts_and_no_other_projects() {
 #[test]
 fn gemini_sees_its_own_transcripts_and_no_other_projects() {
     keeps_transcripts_apart(Agent::Gemini);
+}
+
+#[test]
+fn copilot_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Copilot);
+}
+
+#[test]
+fn qwen_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Qwen);
+}
+
+#[test]
+fn pi_sees_its_own_transcripts_and_no_other_projects() {
+    keeps_transcripts_apart(Agent::Pi);
 }
 
 #[test]

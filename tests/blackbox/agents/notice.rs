@@ -42,6 +42,13 @@ fn opencode_is_told() {
 }
 
 #[test]
+fn copilot_qwen_and_pi_are_told() {
+    for agent in [Agent::Copilot, Agent::Qwen, Agent::Pi] {
+        is_told(agent, "AGENTS.md", |_| "THE-USERS-OWN-WORDS".into());
+    }
+}
+
+#[test]
 fn aider_is_told() {
     is_told(Agent::Aider, "~/.aider.conf.yml", |rest| {
         rest + "read: [own.md]\n"

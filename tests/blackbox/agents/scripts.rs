@@ -88,6 +88,21 @@ fn opencode_works_and_the_secret_reaches_the_model_only_without_aixgate() {
 }
 
 #[test]
+fn copilot_works_and_the_secret_reaches_the_model_only_without_aixgate() {
+    works_and_keeps_the_secret(Agent::Copilot);
+}
+
+#[test]
+fn qwen_works_and_the_secret_reaches_the_model_only_without_aixgate() {
+    works_and_keeps_the_secret(Agent::Qwen);
+}
+
+#[test]
+fn pi_works_and_the_secret_reaches_the_model_only_without_aixgate() {
+    works_and_keeps_the_secret(Agent::Pi);
+}
+
+#[test]
 fn claude_code_uses_its_own_search_and_edit_tools() {
     let world = developer();
     let edit =

@@ -22,6 +22,7 @@ pub struct Session<'a> {
     /// The flags of `aixgate run`, or `None` for no sandbox.
     flags: Option<&'a [&'a str]>,
     args: &'a [&'a str],
+    variables: &'a [(&'a str, &'a str)],
     cwd: PathBuf,
     /// The model's folder, as `World::path` takes it.
     model: String,
@@ -43,6 +44,7 @@ impl<'a> Session<'a> {
             steps,
             flags: Some(&[]),
             args: agent.unattended(),
+            variables: &[],
             cwd: world.project.clone(),
             model: format!("/model-{}", SESSIONS.fetch_add(1, Ordering::Relaxed)),
         }
@@ -62,6 +64,11 @@ impl<'a> Session<'a> {
     /// Replaces the agent's arguments.
     pub fn args(self, args: &'a [&'a str]) -> Self {
         Self { args, ..self }
+    }
+
+    /// More variables, as the user would export them.
+    pub fn variables(self, variables: &'a [(&'a str, &'a str)]) -> Self {
+        Self { variables, ..self }
     }
 
     /// Starts in another folder, named as for `World::path`.
@@ -115,6 +122,7 @@ impl<'a> Session<'a> {
             )
             .env("SHELL", "/bin/bash")
             .envs(agent.configure(world))
+            .envs(self.variables.iter().copied())
             .current_dir(&self.cwd)
             .stdin(File::open(put("typed", &agent.typed(turns.len()))).unwrap());
         command

@@ -3,6 +3,7 @@
 mod choices;
 mod hooks;
 mod needs_toolchains;
+mod setups;
 mod shim;
 mod suggest;
 mod why;

@@ -4,6 +4,10 @@
 /// The reader takes no string over 1,023 bytes, and a character can take four.
 const LONGEST_PIECE: usize = 240;
 
+/// Seatbelt compiles a rule's paths into one object, and refuses one over 65,535 bytes. Several
+/// rules with one effect mean the same, and each has the limit to itself.
+const LONGEST_RULE: usize = 16_000;
+
 /// A condition on the file that an operation is about.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Filter {
@@ -54,6 +58,25 @@ impl Filter {
         })
     }
 
+    /// Filters of which one holds whenever this does, each short enough for a rule if it can be.
+    fn split(&self) -> Vec<Self> {
+        let length = |it: &Self| it.text().len();
+        match self {
+            _ if length(self) <= LONGEST_RULE => vec![self.clone()],
+            Self::Any(parts) => {
+                let (left, right) = parts.split_at(parts.len() / 2);
+                let halves = [left, right].map(|half| Self::any(half.iter().cloned()));
+                halves.iter().flat_map(Self::split).collect()
+            }
+            // Each piece repeats the other part, so that must be the lesser one.
+            Self::All(parts) if parts.len() == 2 && length(&parts[1]) < LONGEST_RULE / 2 => {
+                let pieces = parts[0].split().into_iter();
+                pieces.map(|it| it.and(parts[1].clone())).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
     pub fn text(&self) -> String {
         let joined = |parts: &[Self]| Vec::from_iter(parts.iter().map(Self::text)).join(" ");
         match self {
@@ -101,8 +124,8 @@ impl Profile {
     }
 
     pub fn rule(&mut self, effect: Effect, operations: &str, filter: &Filter) {
-        if *filter != Filter::NEVER {
-            self.line(effect, operations, &filter.text());
+        for piece in filter.split().iter().filter(|it| **it != Filter::NEVER) {
+            self.line(effect, operations, &piece.text());
         }
     }
 

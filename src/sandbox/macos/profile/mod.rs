@@ -21,9 +21,28 @@ pub struct Setting {
     pub home: Option<PathBuf>,
     pub terminal: Option<PathBuf>,
     pub search_path: Vec<PathBuf>,
+    /// Whether a variable gives Claude Code a login, or a cloud to use in its place.
+    pub has_claudes_key: bool,
 }
 
 impl Setting {
+    /// Whether Claude Code is about to find itself logged out.
+    pub fn needs_login(&self, policy: &Policy) -> bool {
+        let Some(named) = policy
+            .spec()
+            .env
+            .inject
+            .get("CLAUDE_SECURESTORAGE_CONFIG_DIR")
+        else {
+            return false;
+        };
+        let folder = match named.value.is_empty() {
+            true => self.home.clone().unwrap_or_default().join(".claude"),
+            false => named.value.clone().into(),
+        };
+        !self.has_claudes_key && !folder.join(".credentials.json").exists()
+    }
+
     /// Seatbelt opens the keychain as a whole or not at all, and its file is the switch.
     pub fn opens_keychain(&self, policy: &Policy) -> bool {
         self.home.as_ref().is_some_and(|home| {

@@ -27,7 +27,7 @@ impl Mac {
         for name in ["log", "sandbox-exec"] {
             std::os::unix::fs::symlink(STAND_IN, folder.path().join(name)).unwrap();
         }
-        for name in marks.iter().chain(&["reports"]) {
+        for name in marks.iter().chain(&["reports", "for-people"]) {
             fs::write(folder.path().join(name), "").unwrap();
         }
         fs::create_dir(folder.path().join("aixgate-1")).unwrap();
@@ -39,6 +39,7 @@ impl Mac {
         let tools = Tools {
             sandbox_exec: top.join("sandbox-exec"),
             log: top.join("log"),
+            profiles: top.to_path_buf(),
         };
         let job = Job {
             program: argv[0].into(),
@@ -99,6 +100,57 @@ fn the_sessions_own_reports_become_events_that_cite_the_policy() {
     assert_eq!(
         Vec::from_iter(left.map(|it| it.unwrap().file_name())),
         ["made"]
+    );
+}
+
+#[test]
+fn each_loss_that_the_log_admits_is_a_gap_that_verifying_counts() {
+    let gaps = |mac: &Mac| {
+        let report = aixgate_ledger::verify(&mac.0.path().join("ledger"), &Default::default());
+        report.unwrap().sessions[0].gaps
+    };
+    let whole = Mac::with(&[]);
+    whole
+        .run(&["/bin/sh", "-c", "echo 'Timestamp  Thread' >>for-people"])
+        .unwrap();
+    assert_eq!(gaps(&whole), 0);
+
+    // Nothing orders the two streams, so the command stays until the second one's gap is recorded.
+    let lossy = Mac::with(&[]);
+    let script = r#"echo '{"eventType":"lossEvent"}' >>reports
+        echo '=== Messages dropped during live streaming' >>for-people
+        for _ in $(/usr/bin/seq 3000); do [ -e seen ] || /bin/sleep 0.02; done"#;
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| lossy.run(&["/bin/sh", "-c", script]).unwrap());
+        let recorded = || {
+            lossy
+                .events()
+                .unwrap_or_default()
+                .concat()
+                .matches("log:gap")
+                .count()
+        };
+        while recorded() < 2 && !run.is_finished() {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        fs::write(lossy.0.path().join("seen"), "").unwrap();
+    });
+    assert_eq!(gaps(&lossy), 2);
+}
+
+#[test]
+fn programs_that_ignore_the_usual_variables_are_given_their_own() {
+    let given = [
+        ("TMPDIR", "/tmp"),
+        ("XDG_CACHE_HOME", "/cache"),
+        ("DENO_DIR", "/chosen"),
+    ];
+    let given = given.map(|(name, value)| (name.into(), value.into()));
+    let all = crate::sandbox::macos::environment::of_command(&given, "/own".as_ref());
+    let names = ["TMPDIR", "CLAUDE_CODE_TMPDIR", "GOCACHE", "DENO_DIR"];
+    assert_eq!(
+        names.map(|name| &all[std::ffi::OsStr::new(name)]),
+        ["/own", "/own", "/cache/go-build", "/chosen"]
     );
 }
 

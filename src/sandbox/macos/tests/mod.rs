@@ -11,6 +11,7 @@ use std::path::Path;
 use self::model::Model;
 use super::profile::{Setting, compile};
 use crate::policy::{Document, Layer, Policy, Spec, Vars};
+use crate::resolve::profiles::BUILT_IN;
 
 fn policy_in(project: &Path, files: &[(Layer, impl AsRef<str>)]) -> Policy {
     let vars = Vars {
@@ -21,7 +22,9 @@ fn policy_in(project: &Path, files: &[(Layer, impl AsRef<str>)]) -> Policy {
     };
     let mut spec = Spec::new("test");
     for (layer, text) in files {
-        let document = Document::parse("test", text.as_ref().as_bytes()).unwrap();
+        let is_built_in = BUILT_IN.iter().any(|it| it.text == text.as_ref());
+        let origin = if is_built_in { "builtin:test" } else { "test" };
+        let document = Document::parse(origin, text.as_ref().as_bytes()).unwrap();
         spec.add(&document, *layer, &vars).unwrap();
     }
     Policy::new(spec).unwrap()
@@ -38,7 +41,7 @@ fn setting() -> Setting {
         scratch: "/private/var/folders/T/aixgate-1".into(),
         home: Some("/Users/me".into()),
         terminal: Some("/dev/ttys003".into()),
-        search_path: Vec::new(),
+        ..Setting::default()
     }
 }
 

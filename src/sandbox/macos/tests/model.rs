@@ -99,7 +99,11 @@ fn holds(filter: &Term, target: &str, kind: Kind) -> bool {
         ("require-any", [_, ..]) => parts.iter().any(inner),
         ("require-all", [_, ..]) => parts.iter().all(inner),
         ("require-not", [part]) => !inner(part),
-        ("literal" | "global-name", [Term::Text(text, _)]) => target == text,
+        (
+            "literal" | "global-name" | "local-name" | "preference-domain" | "ipc-posix-name",
+            [Term::Text(text, _)],
+        ) => target == text,
+        ("ipc-posix-name-prefix", [Term::Text(start, _)]) => target.starts_with(start),
         ("subpath", [Term::Text(folder, _)]) => Path::new(target).starts_with(folder),
         ("regex", [Term::Text(regex, compiled)]) => {
             compiled.get_or_init(|| Posix::new(regex)).matches(target)

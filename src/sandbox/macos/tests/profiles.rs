@@ -73,6 +73,62 @@ fn generic_opens_the_project_and_the_system_and_no_secret() {
 }
 
 #[test]
+fn agents_and_toolchains_find_what_a_mac_keeps_for_them() {
+    let agents = ["claude-code", "codex", "gemini"].map(|name| built_in(name).unwrap().text);
+    let seatbelt = seatbelt(&policy(&[&[generic()], &agents[..]].concat()));
+    let needed = [
+        "/opt/homebrew/etc/gitconfig",
+        "/Library/Java/JavaVirtualMachines/temurin-21.jdk/Contents/Home/bin/java",
+        "/Library/Frameworks/Python.framework/Versions/3.13/Python",
+        "/Users/me/Library/Application Support/fnm/node-versions/v22/installation/bin/node",
+        "/Library/Application Support/ClaudeCode/managed-settings.json",
+        "/Library/Application Support/GeminiCli/settings.json",
+        "/Library/Managed Preferences/me/com.anthropic.claudecode.plist",
+        "/Library/Managed Preferences/com.openai.codex.plist",
+    ];
+    let beside = [
+        "/opt/homebrew/etc/my.cnf",
+        "/Users/me/Library/Application Support/Slack/Cookies",
+        "/Library/Managed Preferences/com.example.vpn.plist",
+    ];
+    expect(&seatbelt, READ, &needed, &beside);
+    for (operation, needed, other) in [
+        (
+            "mach-lookup",
+            "com.apple.cfprefsd.agent",
+            "com.apple.coreservices.launchservicesd",
+        ),
+        ("ipc-posix-shm-read-data", "apple.cfprefs.501v1", "other"),
+        (
+            "user-preference-read",
+            "com.openai.codex",
+            "com.example.mail",
+        ),
+    ] {
+        let allows = |name| seatbelt.allows(operation, name, Kind::File);
+        assert!(allows(needed) && !allows(other), "{operation}");
+    }
+}
+
+#[test]
+fn a_long_list_is_spread_over_rules_that_seatbelt_can_take() {
+    let names = Vec::from_iter((0..1500).map(|n| format!("secret-number-{n}")));
+    let own = format!("filesystem: {{deny: [{}]}}", names.join(","));
+    for profile in BUILT_IN {
+        let text = compile(&policy(&[generic(), profile.text]), &setting(), "tag").unwrap();
+        assert!(
+            text.lines().all(|rule| rule.len() < 32_000),
+            "{}",
+            profile.name
+        );
+    }
+    let text = compile(&policy(&[generic(), &own]), &setting(), "tag").unwrap();
+    assert!(text.len() > 100_000 && text.lines().all(|rule| rule.len() < 32_000));
+    let denied = ["secret-number-0", "secret-number-750", "secret-number-1499"];
+    expect(&Model::read(&text), READ, &["secret-number-1500"], &denied);
+}
+
+#[test]
 fn no_spelling_of_a_restricted_name_gets_through() {
     let own = "filesystem: {deny: [données, secrets/pass]}";
     let seatbelt = seatbelt(&policy(&[generic(), own]));
