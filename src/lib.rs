@@ -37,7 +37,6 @@ mod gate;
 mod guard;
 mod held;
 mod kept;
-#[cfg(target_os = "linux")]
 mod network;
 mod nofollow;
 mod policy;

@@ -4,6 +4,7 @@
 //! [`Ledger`] writes, [`Reader`] reads, and [`verify`] checks everything against one public key.
 #![forbid(unsafe_code)]
 
+mod connection;
 mod error;
 mod event;
 mod filter;
@@ -19,6 +20,7 @@ mod store;
 mod verify;
 mod write;
 
+pub use connection::CredentialRequest;
 pub use error::{Error, Finding, Result};
 pub use event::{Change, ChangeKind, Content, Decision, Event, EventWith, Op, Traffic};
 pub use filter::{Filter, PathGlob};

@@ -1,4 +1,5 @@
-//! The ledger as tables: `events`, `sessions`, `processes`, `changes` and `findings`.
+//! The ledger as tables: `events`, `sessions`, `processes`, `changes`, `findings`, `connections`
+//! and `requests`.
 //!
 //! A [`Selection`] names the ledgers and the filter. The tables can be read from it row by row or,
 //! with the `sql` feature, queried through `Answer`.
@@ -19,8 +20,8 @@ pub use selection::{Ledgers, Selection};
 #[cfg(feature = "sql")]
 pub use sql::{Answer, Batch, Engine, SqlError, Step, record_batch};
 pub use table::{
-    Authors, ChangeRow, Columns, EventRow, Events, FindingRow, Opened, Process, Processes, Row,
-    SessionRow, Table,
+    Authors, ChangeRow, Columns, ConnectionRow, EventRow, Events, FindingRow, Opened, Process,
+    Processes, RequestRow, Row, SessionRow, Table,
 };
 pub use tail::Tail;
 pub use value::{Kind, Value};

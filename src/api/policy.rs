@@ -69,6 +69,12 @@ impl PolicyOptions {
         self
     }
 
+    /// Lets the command use the credential of this name, such as `github`, without seeing it.
+    pub fn credential(mut self, name: impl Into<String>) -> Self {
+        self.0.credentials.push(name.into());
+        self
+    }
+
     /// Reads and checks the policy's files. It changes nothing and asks nothing.
     pub fn load(self) -> Result<Policy, Error> {
         let load = |mut selection: Selection| {

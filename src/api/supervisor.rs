@@ -35,6 +35,8 @@ struct Request {
     reveal: Vec<String>,
     #[serde(default)]
     env: Vec<String>,
+    #[serde(default)]
+    credentials: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +66,7 @@ impl Exchange {
             allow_write: selection.allow_write,
             reveal: selection.reveal,
             env: selection.env,
+            credentials: selection.credentials,
         })?;
         let config = ConfigDir::locate()?;
         config.create()?;
@@ -123,6 +126,7 @@ fn serve(request: Request, file: &Path, argv: &[OsString]) -> Result<Answer> {
         allow_write: request.allow_write,
         reveal: request.reveal,
         env: request.env,
+        credentials: request.credentials,
         ..Selection::default()
     };
     let warnings = RefCell::new(Vec::new());

@@ -50,6 +50,12 @@ fn init() -> Result<()> {
         printable(&file)
     )?;
 
+    if let names @ [_, ..] = &resolve::suggested_credentials(&project)[..] {
+        say(&format!(
+            "to let an agent use your logins without seeing them, uncomment `credentials` there, or run it with --credential {}",
+            names.join(",")
+        ));
+    }
     if let Some(outer) = place.policy_file {
         say(&format!(
             "warning: in this folder it takes the place of {}",

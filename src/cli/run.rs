@@ -33,6 +33,10 @@ pub struct Args {
     /// Also pass this variable to the command, for one run
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
+    /// Let the command use this login of yours without seeing it: github, git:HOST, npm, pypi,
+    /// anthropic, openai or gemini
+    #[arg(long = "credential", value_name = "NAME", value_delimiter = ',')]
+    credentials: Vec<String>,
     /// Do not tell the agent that it is in a sandbox
     #[arg(long)]
     no_notice: bool,
@@ -65,6 +69,7 @@ impl Args {
             allow_write,
             reveal,
             env,
+            credentials,
             no_notice,
             record_all,
             quiet,
@@ -78,6 +83,7 @@ impl Args {
             allow_write,
             reveal,
             env,
+            credentials,
             record_all,
             no_notice,
         };

@@ -4,12 +4,12 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use aixgate_ledger::{Body, Event, Filter, Session};
+use aixgate_ledger::{Body, Decision, Event, Filter, Op, Session};
 use aixgate_query::{Ledgers, Selection};
 use anyhow::{Context, Result};
 
 use crate::config::ConfigDir;
-use crate::gate::{Latest, Refused, is_attempt, is_routine};
+use crate::gate::{Latest, Logins, Refused, is_attempt, is_routine};
 use crate::report::why;
 use crate::resolve::{self, profiles};
 use crate::sandbox::inquiry::Enclosing;
@@ -83,16 +83,18 @@ fn last_run_here(config: &ConfigDir) -> Result<Option<Session>> {
 }
 
 fn refusals(session: &Session) -> Result<Latest> {
-    let denied = Filter {
-        denied_only: true,
-        ..Filter::default()
-    };
-    let mut latest = Latest::default();
-    for block in session.blocks(0, &denied)? {
+    let (mut latest, mut logins) = (Latest::default(), Logins::default());
+    for block in session.blocks(0, &Filter::default())? {
         for record in block?.load()?.records() {
+            if let Body::Exit { pid, status } = record.body {
+                logins.ended(pid, status);
+            }
             let Body::Event(stored) = &record.body else {
                 continue;
             };
+            if (stored.op, stored.decision) == (Op::Exec, Decision::Allow) {
+                logins.started(stored.pid, stored.argv.iter());
+            }
             let event = Event {
                 exe: stored.exe,
                 rule: stored.rule,
@@ -107,5 +109,16 @@ fn refusals(session: &Session) -> Result<Latest> {
             }
         }
     }
+    let rules = session.header().policy["rules"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let was_on = |name: &str| {
+        rules
+            .clone()
+            .any(|it| it["rule"] == format!("credentials:{name}"))
+    };
+    latest.logins = logins.failed;
+    latest.logins.retain(|it| !was_on(&it.credential));
     Ok(latest)
 }

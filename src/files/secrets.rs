@@ -55,7 +55,12 @@ impl TrackedSecrets {
         self.standing(path, content, version) == Standing::Committed
     }
 
-    fn standing(&self, path: &HostPath, content: &[u8], version: (Identity, blake3::Hash)) -> Standing {
+    fn standing(
+        &self,
+        path: &HostPath,
+        content: &[u8],
+        version: (Identity, blake3::Hash),
+    ) -> Standing {
         if self.in_history.lock().contains(&version) {
             return Standing::Committed;
         }

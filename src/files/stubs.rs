@@ -57,8 +57,14 @@ impl Files {
         })
     }
 
-    pub(super) fn is_committed_secret(&self, path: &HostPath, file: &Located, content: &[u8]) -> bool {
-        self.gate.has_secret_name(path, Kind::File) && self.secrets.are_known_to_git(path, file, content)
+    pub(super) fn is_committed_secret(
+        &self,
+        path: &HostPath,
+        file: &Located,
+        content: &[u8],
+    ) -> bool {
+        self.gate.has_secret_name(path, Kind::File)
+            && self.secrets.are_known_to_git(path, file, content)
     }
 
     /// The content of a file, or the text of a symlink, as `by` could read it.

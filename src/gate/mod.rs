@@ -6,10 +6,12 @@
 
 mod asking;
 mod changes;
+mod credentials;
 mod files;
 mod grants;
 mod held;
 mod host_path;
+mod logins;
 mod network;
 mod notes;
 mod own;
@@ -23,6 +25,7 @@ mod why;
 
 use std::ffi::OsString;
 use std::io;
+use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -33,9 +36,11 @@ use parking_lot::RwLock;
 
 pub use asking::{Ask, Waiting};
 pub use changes::{Obstacle, Permit, Private, Writable};
+pub use credentials::{Asked, CredentialUse, NoCredential};
 pub use files::{Readable, Request, Revision};
 pub use held::HELD;
 pub use host_path::HostPath;
+pub use logins::{FailedLogin, Logins};
 pub use network::{Egress, NoEgress};
 pub use notes::{LONGEST_NOTE, NoteRefused};
 pub use processes::{Exec, Peer};
@@ -43,7 +48,7 @@ pub use processes::{Exec, Peer};
 pub use reported::Reported;
 pub use routine::{is_attempt, is_routine};
 pub use secrets::{Secret, SecretSource};
-pub use why::{Latest, Refused};
+pub use why::{Latest, Refused, request_line};
 
 use self::asking::Asking;
 use self::notes::Notes;
@@ -87,6 +92,8 @@ pub struct Gate {
     why: parking_lot::Mutex<why::Memory>,
     asking: Option<Asking>,
     secret_source: OnceLock<Arc<dyn SecretSource>>,
+    /// Where the command finds the proxy, once there is one.
+    proxy: OnceLock<SocketAddr>,
 }
 
 impl Gate {
@@ -100,6 +107,7 @@ impl Gate {
             why: Default::default(),
             asking: None,
             secret_source: OnceLock::new(),
+            proxy: OnceLock::new(),
         }
     }
 
@@ -133,6 +141,7 @@ impl Gate {
     }
 
     pub fn process_ended(&self, pid: u32, status: Option<i32>) {
+        self.why.lock().logins.ended(pid, status);
         let _ = self.ledger.get().map(|it| it.record_exit(pid, status));
     }
 

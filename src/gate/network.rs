@@ -4,13 +4,15 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use aixgate_ledger::{Decision, Event, Op, Traffic};
 use nix::errno::Errno;
 
 use super::{Caller, FIXED, Gate, citing, event};
 use crate::policy::{Endpoint, Host, HostRuling, Rule, is_local};
+
+static OPEN: LazyLock<Rule> = LazyLock::new(|| Rule::new("network", "open", FIXED));
 
 /// Leave for the proxy to connect to an endpoint. Dropping it records what the connection carried.
 pub struct Egress {
@@ -40,6 +42,37 @@ impl Gate {
         self.policy.spec().network.is_some()
     }
 
+    pub fn note_proxy(&self, address: SocketAddr) {
+        self.proxy.get_or_init(|| address);
+    }
+
+    /// A connection to the proxy needs no decision: the proxy asks about what is asked of it.
+    pub fn is_proxy(&self, address: SocketAddr) -> bool {
+        self.proxy.get()
+            == Some(&SocketAddr::new(
+                address.ip().to_canonical(),
+                address.port(),
+            ))
+    }
+
+    /// The ports inside that the host may connect to.
+    pub fn published(&self) -> impl Iterator<Item = &(u16, Rule)> {
+        let network = self.policy.spec().network.iter();
+        network.flat_map(|it| it.publish.iter().filter(|(port, _)| it.may_publish(*port)))
+    }
+
+    /// Decides on a connection from the host to a port inside.
+    pub fn admit(&self, address: SocketAddr) -> io::Result<()> {
+        let listed = self.published().find(|(port, _)| *port == address.port());
+        let (_, rule) = listed.ok_or(Errno::ECONNREFUSED)?;
+        let (by, target) = (Caller::default(), address.to_string());
+        let event = Event {
+            detail: "inbound",
+            ..citing(rule, connection(&by, Decision::Allow, &target))
+        };
+        self.record(&by, &event)
+    }
+
     /// Decides on a `connect` that does not go to the proxy.
     pub fn connect_directly(&self, by: &Caller, address: SocketAddr) -> io::Result<()> {
         let (decision, rule) = match (self.filters_network(), is_local(address.ip())) {
@@ -63,7 +96,7 @@ impl Gate {
     /// Whether `to` could be allowed. Asking a name server for any other name would be a way out.
     pub fn may_look_up(&self, to: &Endpoint) -> bool {
         let network = self.policy.spec().network.as_ref();
-        network.is_some_and(|network| network.judge(to).allowed)
+        network.is_none_or(|network| network.judge(to).allowed)
     }
 
     /// Decides on an endpoint, given the addresses that were found for it, if any.
@@ -73,8 +106,7 @@ impl Gate {
         to: Endpoint,
         found: &[IpAddr],
     ) -> Result<Egress, NoEgress> {
-        let (HostRuling { allowed, rule }, addresses) =
-            self.judge_egress(&to, found).ok_or(NoEgress::Unrecorded)?;
+        let (HostRuling { allowed, rule }, addresses) = self.judge_egress(&to, found);
         let (decision, detail) = match (allowed, found.first(), &to.host) {
             (true, ..) => (Decision::Allow, String::new()),
             (false, Some(address), Host::Name(_)) => (Decision::Deny, format!("address={address}")),
@@ -104,12 +136,11 @@ impl Gate {
     }
 
     /// With the verdict come those of the addresses that may be tried.
-    fn judge_egress(
-        &self,
-        to: &Endpoint,
-        found: &[IpAddr],
-    ) -> Option<(HostRuling<'_>, Vec<IpAddr>)> {
-        let network = self.policy.spec().network.as_ref()?;
+    fn judge_egress(&self, to: &Endpoint, found: &[IpAddr]) -> (HostRuling<'_>, Vec<IpAddr>) {
+        let Some(network) = &self.policy.spec().network else {
+            let (allowed, rule) = (true, &*OPEN);
+            return (HostRuling { allowed, rule }, found.to_vec());
+        };
         let mut ruling = network.judge(to);
         let barring = |address: &IpAddr| network.bars(*address, to.port);
         let open = Vec::from_iter(found.iter().filter(|it| barring(it).is_none()).copied());
@@ -122,7 +153,7 @@ impl Gate {
                 rule,
             };
         }
-        Some((ruling, open))
+        (ruling, open)
     }
 }
 
@@ -153,7 +184,7 @@ impl Drop for Egress {
     }
 }
 
-fn connection<'a>(by: &'a Caller, decision: Decision, target: &'a str) -> Event<'a> {
+pub(super) fn connection<'a>(by: &'a Caller, decision: Decision, target: &'a str) -> Event<'a> {
     Event {
         target: target.as_bytes(),
         ..event(by, Op::Connect, decision, Path::new(""))

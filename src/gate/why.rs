@@ -13,7 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use aixgate_ledger::{Decision, Event, Op};
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Gate, HostPath, citing, event, is_attempt, is_routine};
+use super::{Caller, FailedLogin, Gate, HostPath, Logins, citing, event, is_attempt, is_routine};
 use crate::policy::{Access, Explanation, Kind, OnDeny};
 
 const MOST_LISTED: usize = 10;
@@ -39,17 +39,37 @@ pub struct Latest {
     pub refused: VecDeque<Refused>,
     /// Names that the policy hides, and that may or may not exist.
     pub hidden: VecDeque<Refused>,
+    #[serde(default)]
+    pub logins: Vec<FailedLogin>,
 }
 
 #[derive(Default)]
 pub(super) struct Memory {
     latest: Latest,
     names: HashSet<u64>,
+    pub logins: Logins,
+}
+
+/// "POST github.com:443/acme/shop.git/git-receive-pack", with why it failed if a source did. It is
+/// empty unless the event is about a request with a credential.
+pub fn request_line(event: &Event) -> String {
+    let Some(request) = event.request() else {
+        return String::new();
+    };
+    let (method, host, path) = (
+        request.method,
+        aixgate_ledger::text(event.target),
+        request.path,
+    );
+    let cause = request.error.map(|cause| format!(", as {cause}"));
+    format!("{method} {host}{path}{}", cause.unwrap_or_default())
 }
 
 impl Refused {
     pub fn of(event: &Event) -> Self {
+        let request = request_line(event);
         let subject = match event.op {
+            _ if !request.is_empty() => request.as_bytes(),
             Op::Syscall => event.detail.as_bytes(),
             Op::Connect if event.path.is_empty() => event.target,
             _ => event.path,
@@ -75,7 +95,18 @@ impl Gate {
     /// `None` if the policy keeps refusals quiet.
     pub fn latest_refusals(&self) -> Option<Latest> {
         let tells = self.policy.audit().on_deny != OnDeny::BlockSilently;
-        tells.then(|| self.why.lock().latest.clone())
+        let logins = self.failed_logins();
+        tells.then(|| Latest {
+            logins,
+            ..self.why.lock().latest.clone()
+        })
+    }
+
+    /// Those for which the credential is not on already.
+    pub fn failed_logins(&self) -> Vec<FailedLogin> {
+        let mut failed = self.why.lock().logins.failed.clone();
+        failed.retain(|it| self.credentials().iter().all(|on| on.name != it.credential));
+        failed
     }
 
     /// A backend calls this for every name that it finds missing, and for every one that it hides.
@@ -98,6 +129,10 @@ impl Gate {
 
     /// Notes a recorded event, if it refuses something that the command can see.
     pub(super) fn remember(&self, event: &Event) {
+        if (event.op, event.decision) == (Op::Exec, Decision::Allow) {
+            let argv = event.argv.iter().map(Vec::as_slice);
+            self.why.lock().logins.started(event.pid, argv);
+        }
         if !is_attempt(event) || is_routine(event) {
             return;
         }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::Bytes;
@@ -9,6 +10,7 @@ use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::credentials::Site;
 use super::link::{Connected, Link};
 use super::upstream::{Upstream, Usage};
 use super::{Client, Shared};
@@ -43,7 +45,7 @@ impl Client {
         let upstream = upstreams.for_host(&to, usage);
         let found = match &to.host {
             Host::Address(address) => vec![*address],
-            Host::Name(name) if gate.may_look_up(&to) => match upstream {
+            Host::Name(name) | Host::Malformed(name) if gate.may_look_up(&to) => match upstream {
                 Some(_) => upstreams.look_up_briefly(name).await,
                 None => look_up(name).await,
             },
@@ -64,14 +66,45 @@ impl Client {
         }
     }
 
+    /// Carries a tunnel until it ends. `early` is what the command has sent into it already.
+    pub(super) async fn tunnel(
+        self: Arc<Self>,
+        (to, link): (&Endpoint, Link),
+        stream: TcpStream,
+        early: Bytes,
+    ) -> io::Result<()> {
+        match Site::of(&self, to, Usage::Tunnel) {
+            Some(site) => site.serve(link, stream, early).await,
+            None => link.relay(stream, &early).await,
+        }
+    }
+
     /// A server that was started inside, for a program that asks the proxy even for `localhost`.
+    /// One on a credential's port is passed over, or it would be sent the real value.
     async fn dial_inside(&self, to: &Endpoint) -> Option<TcpStream> {
-        for address in to.host.as_local() {
-            let socket = TcpSocket::from_std_stream(self.proxy.inside.socket(address).ok()?);
-            let address = SocketAddr::new(address, to.port);
-            if let Ok(stream) = socket.connect(address).await {
-                self.proxy.gate.connect_directly(&self.by, address).ok()?;
-                return Some(stream);
+        let gate = &self.proxy.gate;
+        if !gate.filters_network() || gate.credentials_for(to).next().is_some() {
+            return None;
+        }
+        let (stream, address) = (self.proxy.connect_inside(&to.host.as_local(), to.port)).await?;
+        gate.connect_directly(&self.by, address).ok()?;
+        Some(stream)
+    }
+}
+
+impl Shared {
+    /// To the first of these addresses in the sandbox's own network that has a server.
+    pub(super) async fn connect_inside(
+        &self,
+        addresses: &[IpAddr],
+        port: u16,
+    ) -> Option<(TcpStream, SocketAddr)> {
+        for &address in addresses {
+            let address = SocketAddr::new(address, port);
+            if let Ok(socket) = self.inside.socket(address)
+                && let Ok(stream) = TcpSocket::from_std_stream(socket).connect(address).await
+            {
+                return Some((stream, address));
             }
         }
         None

@@ -1,20 +1,15 @@
 //! A connection that counts its bytes, and the copying between two.
 
-use std::io::{self, PipeWriter, Write};
-use std::os::fd::AsFd;
+use std::io;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll, ready};
 
 use hyper::body::Bytes;
-use nix::fcntl::{SpliceFFlags, splice};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, Interest, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
 
+use super::pump::{Broken, add, pump};
 use crate::gate::Egress;
-
-const MOST_AT_ONCE: usize = 1 << 20;
 
 /// A stream, and what has been read from it beyond the answer to CONNECT.
 pub type Connected = (TcpStream, Bytes);
@@ -66,69 +61,6 @@ impl Link {
         // An orderly end would pass what was cut short for the whole.
         client.set_zero_linger().and(self.stream.set_zero_linger())
     }
-}
-
-enum Broken {
-    Reading(io::Error),
-    Writing(io::Error),
-}
-
-async fn pump(
-    from: ReadHalf<'_>,
-    mut to: WriteHalf<'_>,
-    total: Option<&AtomicU64>,
-) -> Result<(), Broken> {
-    loop {
-        from.readable().await.map_err(Broken::Reading)?;
-        // The bytes stay in the kernel, and an idle connection holds no pipe.
-        let (drain, fill) = io::pipe().map_err(Broken::Reading)?;
-        loop {
-            let read = from
-                .as_ref()
-                .try_io(Interest::READABLE, || take(from.as_ref(), &fill));
-            let mut held = match read {
-                Ok(0) => return to.shutdown().await.map_err(Broken::Writing),
-                Ok(count) => count,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => return Err(Broken::Reading(error)),
-            };
-            while held > 0 {
-                let write = to
-                    .as_ref()
-                    .async_io(Interest::WRITABLE, || shift(&drain, to.as_ref()));
-                let written = write.await.map_err(Broken::Writing)?;
-                add(total, written);
-                held -= written;
-            }
-        }
-    }
-}
-
-/// `splice` stops at TCP's urgent mark, as if at the end. An ordinary read gets past it.
-fn take(from: &TcpStream, mut pipe: &PipeWriter) -> io::Result<usize> {
-    match shift(from, pipe) {
-        Ok(count @ 1..) => return Ok(count),
-        Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
-        _ => {}
-    }
-    let mut byte = [0];
-    let count = nix::unistd::read(from, &mut byte)?;
-    pipe.write(&byte[..count])
-}
-
-fn shift(from: impl AsFd, to: impl AsFd) -> io::Result<usize> {
-    Ok(splice(
-        from,
-        None,
-        to,
-        None,
-        MOST_AT_ONCE,
-        SpliceFFlags::SPLICE_F_NONBLOCK,
-    )?)
-}
-
-fn add(total: Option<&AtomicU64>, bytes: usize) {
-    total.map(|total| total.fetch_add(bytes as u64, Ordering::Relaxed));
 }
 
 impl AsyncRead for Link {

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -28,7 +29,7 @@ enum Reply {
     UnknownAddressType = 8,
 }
 
-pub async fn serve(client: &Client, mut stream: TcpStream) -> io::Result<()> {
+pub async fn serve(client: Arc<Client>, mut stream: TcpStream) -> io::Result<()> {
     let [_version] = fixed(&mut stream).await?;
     if !counted(&mut stream).await?.contains(&NO_AUTHENTICATION) {
         return stream.write_all(&[VERSION, NO_METHOD]).await;
@@ -47,10 +48,11 @@ pub async fn serve(client: &Client, mut stream: TcpStream) -> io::Result<()> {
     if command != CONNECT {
         return reply(&mut stream, Reply::UnknownCommand).await;
     }
-    let failure = match client.dial(Endpoint { host, port }, Usage::Tunnel).await {
+    let to = Endpoint { host, port };
+    let failure = match client.dial(to.clone(), Usage::Tunnel).await {
         Ok((link, _)) => {
             reply(&mut stream, Reply::Succeeded).await?;
-            return link.relay(stream, &[]).await;
+            return client.tunnel((&to, link), stream, Default::default()).await;
         }
         Err(Failure::Refused(_)) => Reply::NotAllowed,
         Err(Failure::Unreachable(_, cause)) if cause.kind() == ErrorKind::ConnectionRefused => {

@@ -94,9 +94,10 @@ impl Spec {
 }
 
 impl Policy {
-    /// Whether a managed rule hides this socket, which is mounted and so never passes the view.
-    pub(super) fn managed_policy_hides(&self, socket: &Path) -> bool {
-        let case = self.case(socket, Kind::File);
+    /// Whether a managed rule hides a file that never passes the view: a socket, which is mounted,
+    /// or a credential's source.
+    pub(super) fn managed_policy_hides(&self, file: &Path) -> bool {
+        let case = self.case(file, Kind::File);
         let mut rules = case.matching().map(|(_, rule)| rule);
         rules.any(|rule| rule.layer == Layer::Ceiling && rule.list >= List::Redact)
     }

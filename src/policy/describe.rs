@@ -66,6 +66,17 @@ impl Policy {
             rules.push(cite(&network.default.rule, Layer::Own));
             rules.extend(network.ceiling.iter().map(|it| cite(it, Layer::Ceiling)));
             rules.extend(network.rules.iter().map(|it| cite(&it.rule, it.layer)));
+            let published = (network.publish.iter()).filter(|(port, _)| network.may_publish(*port));
+            rules.extend(published.map(|(_, rule)| cite(rule, Layer::Own)));
+        }
+        // A source is left out, as a command's arguments may be secret.
+        for credential in &spec.credentials.granted {
+            let mut cited = cite(&credential.rule, Layer::Own);
+            cited["hosts"] = (credential.login.hosts.iter().map(ToString::to_string)).collect();
+            for (key, limit) in ["allow", "and_allow"].iter().zip(&credential.limits) {
+                cited[key] = limit.entries.as_slice().into();
+            }
+            rules.push(cited);
         }
         let direct = self.direct.iter().map(|direct| {
             let served: Vec<_> = direct.served.iter().map(|path| path.to_string_lossy()).collect();

@@ -11,7 +11,7 @@ pub struct EnvSpec {
     pub rules: Vec<EnvRule>,
     pub inject: BTreeMap<String, Injected>,
     /// Whether the managed policy has a `pass_through` list.
-    bounded: bool,
+    pub(super) bounded: bool,
 }
 
 #[derive(Debug)]

@@ -6,6 +6,7 @@
 
 mod ceiling;
 mod change;
+pub mod credentials;
 mod describe;
 mod direct;
 mod env;
@@ -89,6 +90,7 @@ impl Policy {
         let mut sockets = std::mem::take(&mut policy.spec.open_sockets);
         sockets.retain(|socket| !policy.managed_policy_hides(socket));
         policy.spec.open_sockets = sockets;
+        policy.drop_barred_credentials();
         Ok(policy)
     }
 

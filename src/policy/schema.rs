@@ -8,6 +8,7 @@ use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
+use super::credentials::CredentialEntry;
 use crate::yaml::{self, Lines};
 
 /// A parsed policy file that knows where each entry came from.
@@ -77,6 +78,9 @@ pub struct PolicyFile {
     /// `Some(None)` is the key with nothing under it.
     #[serde(deserialize_with = "present")]
     pub network: Option<Option<Network>>,
+    /// In the managed policy, commenting out its last entry must not lift the bound.
+    #[serde(deserialize_with = "present")]
+    pub credentials: Option<Vec<CredentialEntry>>,
     #[serde(deserialize_with = "or_empty")]
     pub audit: AuditSection,
 }
@@ -149,6 +153,7 @@ impl PolicyFile {
                 },
             sockets: Sockets { allow: None },
             network: None | Some(None),
+            credentials,
             audit:
                 AuditSection {
                     log: None,
@@ -165,6 +170,7 @@ impl PolicyFile {
             && allow_write.is_none()
             && direct.is_none()
             && inject.is_empty()
+            && credentials.as_ref().is_none_or(Vec::is_empty)
     }
 }
 
@@ -230,13 +236,15 @@ pub struct Sockets {
 #[serde(
     default,
     deny_unknown_fields,
-    expecting = "the keys `allow` and `deny`"
+    expecting = "the keys `allow`, `deny` and `publish`"
 )]
 pub struct Network {
     /// Commenting out its last host must not open the network.
     #[serde(deserialize_with = "present")]
     pub allow: Option<Vec<String>>,
     pub deny: Option<Vec<String>>,
+    #[serde(deserialize_with = "present")]
+    pub publish: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -352,7 +360,7 @@ impl<'de> Visitor<'de> for EntryVisitor {
     }
 }
 
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     key: D,
 ) -> Result<Option<T>, D::Error> {
     or_empty(key).map(Some)

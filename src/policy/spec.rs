@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::ceiling::Ceiling;
+use super::credentials::Credentials;
 use super::env::EnvSpec;
 use super::exec::ExecSpec;
 use super::network::Network;
@@ -32,6 +33,7 @@ pub struct Spec {
     pub network: Option<Network>,
     /// Where a `network` key has nothing under it.
     pub(super) empty_network: Option<String>,
+    pub credentials: Credentials,
     /// The allowed sockets that exist, by canonical path.
     pub open_sockets: Vec<PathBuf>,
     /// The session's own folder, which the command sees as `/tmp`.
@@ -96,6 +98,7 @@ impl Spec {
             audit: Audit::default(),
             network: None,
             empty_network: None,
+            credentials: Credentials::default(),
             open_sockets: Vec::new(),
             session_tmp: None,
             git_folder: None,
@@ -173,6 +176,7 @@ impl Spec {
             _ => {}
         }
         self.add_network(document, layer)?;
+        self.add_credentials(document, layer, vars)?;
         self.exec.add(document, layer, vars)?;
         self.env.add(document, layer, vars)?;
         self.add_audit(document, vars)

@@ -39,6 +39,8 @@ pub fn summary(ended: &Ended) -> String {
             "protected files run later, outside the sandbox: make such a change yourself, outside it".into(),
         );
     }
+    let logins = ended.failed_logins.iter().filter(|_| !ended.hides_refusals);
+    lines.extend(logins.map(super::why::failed_login));
     lines.extend(
         ended
             .leftovers

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::changes::Changes;
 use super::places::Places;
-use crate::gate::{Observer, is_attempt, is_routine};
+use crate::gate::{Observer, is_attempt, is_routine, request_line};
 use crate::history::History;
 
 /// How many different things are remembered of each sort. The ledger has them all.
@@ -79,7 +79,9 @@ impl Tally {
     }
 
     fn add_refusal(&mut self, event: &Event) {
+        let request = request_line(event);
         let subject = match event.op {
+            _ if !request.is_empty() => request.into(),
             Op::Exec if !event.argv.is_empty() => event.argv.join(&b' '),
             Op::Syscall => event.detail.into(),
             Op::Connect if event.path.is_empty() => event.target.into(),

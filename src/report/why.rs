@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::secrets::is_secret;
-use crate::gate::{Latest, Refused};
+use crate::gate::{FailedLogin, Latest, Refused};
 use crate::policy::{Explanation, Outcome, Pattern, Spec, Verdict};
 use crate::text::printable;
 
@@ -40,6 +40,9 @@ pub fn latest(latest: &Latest, for_agent: bool) -> String {
             let _ = writeln!(text, "    {}", printable(remedy(refused)));
         }
     }
+    for login in &latest.logins {
+        let _ = writeln!(text, "{}", failed_login(login));
+    }
     match (text.is_empty(), for_agent) {
         (true, true) => {
             "Nothing has been refused. To ask about one file, run `aixgate why PATH`.\n".into()
@@ -48,6 +51,14 @@ pub fn latest(latest: &Latest, for_agent: bool) -> String {
         (false, true) => text + CLOSING,
         (false, false) => text,
     }
+}
+
+pub fn failed_login(login: &FailedLogin) -> String {
+    let [program, name] = [&login.program, &login.credential].map(printable);
+    let name = shlex::try_quote(&name).unwrap_or_default();
+    format!(
+        "{program} failed. If it lacked a login, --credential {name} lets it use the user's, unseen."
+    )
 }
 
 pub fn path(explained: &Explanation, for_agent: bool) -> String {
@@ -117,6 +128,10 @@ fn remedy(refused: &Refused) -> String {
         "exec.default" => format!("It takes {glob} under `exec.allow` in the policy."),
         "network.default" => format!("It takes {subject} under `network.allow` in the policy."),
         "sockets" if subject.starts_with('/') => format!("It takes {glob} under `sockets.allow` in the policy."),
+        "credentials.allow" if is_built_in => "This credential only installs, unless the policy gives it an `allow` list.".into(),
+        "credentials.allow" => format!("It takes the method and path under the credential's `allow`, at {source}"),
+        "credentials.hosts" => "The credential goes to that host only by https, unless its `hosts` has it with http://".into(),
+        "credentials.from" => "The user should log in, or try the credential's source, outside the sandbox. It is run again at the next request.".into(),
         "prompt" => "The user was asked, and did not allow it.".into(),
         "redact" | "deny" if is_built_in && source != Spec::OWN_SOURCE && !source.ends_with(')') => format!(
             "It is kept as a secret. The user can do this step outside the sandbox, or lift the rule with --reveal {glob}, and allow it too if it is outside the project."

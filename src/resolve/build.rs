@@ -80,6 +80,7 @@ pub fn build(
     open_sockets(&mut spec, vars, &disk, &reach)?;
     let repository = git::add_rules(&mut spec, place, &disk, warnings);
     add_invariants(&mut spec, config, chosen, vars)?;
+    super::credentials::add(&mut spec, &selection.credentials, vars)?;
     let unfollowed = aliases::add_aliases(&mut spec, vars, &disk, &reach);
     let limit = match cfg!(target_os = "macos") {
         true => Limit::Seatbelt,
@@ -101,7 +102,6 @@ pub fn build(
     let git_folder = repository.common.clone();
     spec.project_names = neighbours::project_names(place, git_folder.as_deref());
     let git_settings = launch.and_then(|_| git::stubs::plan(&mut spec, vars, repository));
-    spec.point_at_proxy();
     let mut policy = Policy::new(spec)?;
     if let Some(folder) = git_folder {
         let rules = git::worktrees::rules(&policy, &folder, &disk);

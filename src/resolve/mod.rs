@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod build;
+pub mod credentials;
 mod git;
 mod inspect;
 mod managed;
@@ -24,7 +25,7 @@ use crate::policy::{Access, Kind, Policy, Problem};
 pub use inspect::amend::{Addition, amend};
 pub use inspect::check::{Checked, check};
 pub use inspect::explain::explain;
-pub use inspect::starter::{starter, tracked_secrets};
+pub use inspect::starter::{starter, suggested_credentials, tracked_secrets};
 pub use place::{POLICY_FILE, Place, slug};
 pub use programs::advice::advice;
 pub use programs::moved_state::{self, StateFolders};
@@ -47,6 +48,7 @@ pub struct Selection {
     pub reveal: Vec<String>,
     /// The names of more variables to pass on.
     pub env: Vec<String>,
+    pub credentials: Vec<String>,
     pub record_all: bool,
     /// Whether to keep from an agent that it is in a sandbox.
     pub no_notice: bool,
@@ -84,6 +86,11 @@ pub fn resolve(
     let policy = build::build(config, selection, &place, &chosen, launch, &mut warnings)?;
     warnings.extend(policy.spec().open_by_mistake().map(|it| it.to_string()));
     warnings.extend(idle_rules(&policy, &place).iter().map(ToString::to_string));
+    warnings.extend(
+        credentials::problems(&policy)
+            .iter()
+            .map(ToString::to_string),
+    );
     warnings.extend(out_of_reach(&policy, &place));
     warnings.extend(programs::variables::without_effect(
         &policy,

@@ -38,6 +38,8 @@ pub struct Job {
     pub sockets: Vec<PathBuf>,
     pub exec_names: ExecNames,
     pub exec_is_allow_list: bool,
+    /// `Some` if the policy has `network` or `credentials`. The backend starts it.
+    pub proxy: Option<crate::network::Setup>,
 }
 
 /// What is really in force.

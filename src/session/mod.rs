@@ -12,6 +12,7 @@ pub mod held;
 #[cfg(target_os = "linux")]
 mod outside;
 pub mod pnpm;
+mod proxy;
 mod scratch;
 pub mod shipping;
 
@@ -30,7 +31,7 @@ use self::scratch::Scratch;
 use self::shipping::Shipping;
 use crate::config::{ConfigDir, Settings};
 
-use crate::gate::Gate;
+use crate::gate::{FailedLogin, Gate};
 use crate::kept::{Keeping, losses::Kept};
 use crate::policy::{OnDeny, Policy};
 use crate::redact::is_secret_name;
@@ -53,6 +54,8 @@ pub struct Ended {
     /// Why the command did not start, if it did not.
     pub not_run: Option<String>,
     pub tally: Tally,
+    /// Those that a credential, which the user has, would have given.
+    pub failed_logins: Vec<FailedLogin>,
     pub kept: Option<Kept>,
     pub held: crate::held::Status,
     pub hides_refusals: bool,
@@ -94,10 +97,12 @@ pub fn run(
         .filter(|(name, _)| is_secret_name(name))
         .map(|(_, it)| it)
         .chain(shipping::tokens(&settings))
+        .chain(proxy::secrets(&resolved.policy))
         .collect();
     let mut job = job(&resolved.policy, program.clone(), argv, &scratch)?;
     shipping::withhold(&settings, &mut job.env);
     let mut header = header::describe(&job, &resolved, &secrets);
+    let _proxy_files = proxy::arrange(&mut job, config, (id, &resolved), &mut header.warnings)?;
     header.warnings.extend(advice(argv, &job.env));
     if let Some(Err(error)) =
         (resolved.support.as_ref()).map(|it| equip::equip(&mut job, it, !selection.no_notice))
@@ -158,7 +163,10 @@ pub fn run(
         }
         Exit::Code(_) | Exit::Signal(_) => None,
     };
+    let mut failed_logins = gate.failed_logins();
+    failed_logins.retain(|it| crate::resolve::credentials::is_available(&it.credential));
     Ok(Ended {
+        failed_logins,
         id,
         status,
         not_run,
@@ -213,6 +221,7 @@ fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) 
         sockets: policy.sockets().to_vec(),
         exec_names: policy.exec_names(),
         exec_is_allow_list: policy.exec_is_allow_list(),
+        proxy: None,
     })
 }
 

@@ -3,6 +3,7 @@
 
 mod agents;
 mod auditing;
+mod credentials;
 mod doctor;
 mod forensics;
 mod full_disk;

@@ -194,8 +194,8 @@ fn a_command_waits_for_six_flushes_before_it_starts() {
         .exits(0)
         .stderr;
     // The branches' tips are noted after the command has ended.
-let before = flushes.lines().take_while(|it| !it.contains("/held/tips/"));
-assert_eq!(before.count(), 6, "{flushes}");
+    let before = flushes.lines().take_while(|it| !it.contains("/held/tips/"));
+    assert_eq!(before.count(), 6, "{flushes}");
 }
 
 #[test]

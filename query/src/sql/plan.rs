@@ -121,7 +121,11 @@ fn not_a_query() -> SqlError {
 fn check_flags(selection: &Selection, tables: &[Table]) -> Result<(), SqlError> {
     let filter = selection.filter();
     let flags: [(_, _, &[Table]); 4] = [
-        ("--denied-only", filter.denied_only, &[Table::Events]),
+        (
+            "--denied-only",
+            filter.denied_only,
+            &[Table::Events, Table::Connections, Table::Requests],
+        ),
         ("--op", !filter.ops.is_empty(), &[Table::Events]),
         ("--existed", filter.existed.is_some(), &[Table::Events]),
         (

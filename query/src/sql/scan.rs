@@ -21,7 +21,10 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use super::arrays;
 use super::shape::Shape;
 use super::skip::Bounds;
-use crate::{ChangeRow, Events, FindingRow, Opened, Processes, Selection, SessionRow, Table};
+use crate::{
+    ChangeRow, ConnectionRow, Events, FindingRow, Opened, Processes, RequestRow, Selection,
+    SessionRow, Table,
+};
 
 /// More threads than this add memory, and little speed.
 const MAX_THREADS: usize = 16;
@@ -185,6 +188,12 @@ impl Scan {
             Table::Findings => self
                 .shape
                 .batch(FindingRow::read(selection, &selection.open(info)?)),
+            Table::Connections => self
+                .shape
+                .batch(ConnectionRow::read(selection, &selection.open(info)?)),
+            Table::Requests => self
+                .shape
+                .batch(RequestRow::read(selection, &selection.open(info)?)),
             _ => self.shape.batch(vec![SessionRow::read(selection, info)?]),
         })
     }

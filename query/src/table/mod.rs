@@ -20,6 +20,7 @@ macro_rules! columns {
 }
 
 mod changes;
+mod connections;
 mod events;
 mod findings;
 mod processes;
@@ -28,6 +29,7 @@ mod sessions;
 use aixgate_ledger::{Filter, Record, Session};
 
 pub use changes::{Authors, ChangeRow};
+pub use connections::{ConnectionRow, RequestRow};
 pub use events::{EventRow, Events};
 pub use findings::FindingRow;
 pub use processes::{Process, Processes};
@@ -56,15 +58,19 @@ pub enum Table {
     Processes,
     Changes,
     Findings,
+    Connections,
+    Requests,
 }
 
 impl Table {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Events,
         Self::Sessions,
         Self::Processes,
         Self::Changes,
         Self::Findings,
+        Self::Connections,
+        Self::Requests,
     ];
 
     pub fn name(self) -> &'static str {
@@ -74,6 +80,8 @@ impl Table {
             Self::Processes => "processes",
             Self::Changes => "changes",
             Self::Findings => "findings",
+            Self::Connections => "connections",
+            Self::Requests => "requests",
         }
     }
 
@@ -84,6 +92,8 @@ impl Table {
             Self::Processes => Process::COLUMNS,
             Self::Changes => ChangeRow::COLUMNS,
             Self::Findings => FindingRow::COLUMNS,
+            Self::Connections => ConnectionRow::COLUMNS,
+            Self::Requests => RequestRow::COLUMNS,
         }
     }
 

@@ -20,6 +20,8 @@ pub const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 6
 
 /// In one file. Each connection is compared with them all.
 const MAX_RULES: usize = 20_000;
+/// In one file. Each takes two descriptors.
+const MAX_PORTS: usize = 100;
 
 static SETS: LazyLock<BTreeMap<String, Vec<String>>> = LazyLock::new(|| {
     let text = include_bytes!("../../../profiles/network-sets.yaml");
@@ -37,6 +39,10 @@ pub struct Network {
     pub default: Otherwise,
     /// Refuses what the managed policy's allow list leaves out.
     pub ceiling: Option<Rule>,
+    /// The ports that the user's policy publishes.
+    pub publish: Vec<(u16, Rule)>,
+    /// Those that the managed policy lists, if it has the key.
+    publish_ceiling: Option<Vec<(u16, Rule)>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -72,9 +78,15 @@ impl Spec {
             rules: Vec::new(),
             default: otherwise(Fallback::Allow),
             ceiling: None,
+            publish: Vec::new(),
+            publish_ceiling: None,
         });
+        if let Some(ports) = &section.publish {
+            network.add_ports(ports, document, layer)?;
+        }
+        let only_bounds_ports = layer == Layer::Ceiling && section.publish.is_some();
         // Only a section that does nothing but name hosts to deny leaves the others open.
-        if section.allow.is_some() || section.deny.is_none() {
+        if section.allow.is_some() || section.deny.is_none() && !only_bounds_ports {
             match layer {
                 Layer::Ceiling => {
                     network.ceiling = Some(Rule::new("managed", "network.allow", &source));
@@ -102,27 +114,13 @@ impl Spec {
         Some(Problem::new(source, message))
     }
 
-    /// Sets the variables that send programs to the proxy, if there is one.
-    pub fn point_at_proxy(&mut self) {
-        let Some(network) = &self.network else { return };
-        // For the host's loopback to be reached, the proxy has to be asked for every local address.
-        let exempt = match network.rules.iter().any(HostRule::opens_loopback) {
-            true => "",
-            false => "localhost,127.0.0.1,::1",
-        };
-        let (http, socks) = (format!("http://{PROXY}"), format!("socks5h://{PROXY}"));
-        for (name, value) in [
-            ("HTTP_PROXY", &*http),
-            ("HTTPS_PROXY", &http),
-            ("ALL_PROXY", &socks),
-            ("NO_PROXY", exempt),
-        ] {
-            for name in [name, &name.to_lowercase()] {
-                (self.env).inject_unless_set(name, value.into(), Self::OWN_SOURCE);
-            }
+    /// Whether the proxy may lead to a server on the host's loopback.
+    pub fn reaches_loopback_by_proxy(&self) -> bool {
+        let mut hosts = (self.credentials.granted.iter()).flat_map(|it| &it.login.hosts);
+        match &self.network {
+            Some(network) => network.rules.iter().any(HostRule::opens_loopback),
+            None => hosts.any(|host| !host.endpoint.host.as_local().is_empty()),
         }
-        // Without it, Node's own `fetch` and `http` ignore the others.
-        (self.env).inject_unless_set("NODE_USE_ENV_PROXY", "1".into(), Self::OWN_SOURCE);
     }
 }
 
@@ -139,6 +137,42 @@ impl Network {
         };
         let source = format!("{source} ({entry})");
         (hosts.iter()).try_for_each(|host| self.add(key, host, layer, &source))
+    }
+
+    fn add_ports(
+        &mut self,
+        ports: &[String],
+        document: &Document,
+        layer: Layer,
+    ) -> Result<(), Problem> {
+        let list = match layer {
+            Layer::Ceiling => self.publish_ceiling.get_or_insert_default(),
+            _ => &mut self.publish,
+        };
+        for (index, text) in ports.iter().enumerate() {
+            let source = document.source(&format!("/network/publish/{index}"));
+            let rule = Rule::new("network.publish", text, &source);
+            match text.trim().parse() {
+                _ if index == MAX_PORTS => {
+                    return Err(rule.problem(format!("past the limit of {MAX_PORTS} ports")));
+                }
+                Ok(port) if port == PROXY.port() => {
+                    return Err(rule.problem("that port is the proxy's; choose another"));
+                }
+                Ok(port) if list.iter().any(|(known, _)| *known == port) => {}
+                Ok(port @ 1..) => list.push((port, rule)),
+                _ => return Err(rule.problem("a port is one number from 1 to 65535")),
+            }
+        }
+        Ok(())
+    }
+
+    /// A published port is a way out, so a managed allow list closes those that it does not name.
+    pub fn may_publish(&self, port: u16) -> bool {
+        match &self.publish_ceiling {
+            Some(listed) => listed.iter().any(|(known, _)| *known == port),
+            None => self.ceiling.is_none(),
+        }
     }
 
     /// The verdict on a host as it was asked for. A name that is refused must not be looked up.

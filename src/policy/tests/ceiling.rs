@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 
 use super::{GENERIC, layered, vars};
+use crate::policy::credentials::{Login, Origin, Source, Wanted};
 use crate::policy::{Access, Endpoint, Host, Kind, Layer, OnAllow, OnDeny, Policy, Program, Rule};
 
 const MANAGED: &str = "
@@ -18,12 +19,13 @@ filesystem:
   mask: ['**/.npmrc']
 exec: {allow: [git, curl], deny: [curl], deny_args: {git: [push]}}
 env: {pass_through: [OPEN, STRIPPED], strip: [STRIPPED], inject: {SITE: managed}}
-network: {allow: ['*.ok.test'], deny: [bad.ok.test]}
+network: {allow: ['*.ok.test'], deny: [bad.ok.test], publish: [3000]}
+credentials: [npm, {name: corp, from: {env: CORP}, hosts: [a.ok.test], allow: ['GET /**']}]
 audit: {log: /var/log/a, on_deny: log, on_allow: log, keep_contents: true}
 ";
 
-/// The widest values of each key, with `@` for a path. `--allow-read`, `--allow-write`, `--reveal`
-/// and `--env` add what the key of the same name does.
+/// The widest values of each key, with `@` for a path. `--allow-read`, `--allow-write`, `--reveal`,
+/// `--env` and `--credential` add what the key of the same name does.
 const ATTEMPTS: &[(&str, &[&str])] = &[
     ("default", &["allow"]),
     ("filesystem.allow_read", &["['@']"]),
@@ -58,6 +60,20 @@ const ATTEMPTS: &[(&str, &[&str])] = &[
     ("sockets.allow", &["[/h/p/hidden.sock]"]),
     ("network.allow", &["['*', 0.0.0.0/0, bad.ok.test]"]),
     ("network.deny", &["[]"]),
+    ("network.publish", &["[3000, 22]"]),
+    (
+        "credentials",
+        &[
+            "[corp, npm, github]",
+            "[{name: corp, allow: ['* /**'], from: {env: CORP}, hosts: [a.ok.test]}]",
+            "[{name: corp, hosts: ['http://a.ok.test:443'], from: {env: CORP}}]",
+            "[{name: corp, hosts: [other.test], from: {env: CORP}}]",
+            "[{name: corp, hosts: [a.ok.test], from: {file: /h/p/denied}}]",
+            "[{name: corp, hosts: [a.ok.test], from: {env: CORP}, header: User-Agent}]",
+            "[{name: npm, from: {command: [sh]}, hosts: [a.ok.test]}]",
+            "[{name: mine, from: {env: STRIPPED}, hosts: [a.ok.test]}]",
+        ],
+    ),
     ("audit.log", &["/tmp/mine"]),
     ("audit.on_deny", &["prompt", "block_silently"]),
     ("audit.on_allow", &["none"]),
@@ -188,6 +204,23 @@ fn breaches(policy: &Policy) -> Vec<String> {
             "network",
         );
     }
+    let network = policy.spec().network.iter();
+    let mut ports =
+        network.flat_map(|it| it.publish.iter().filter(|(port, _)| it.may_publish(*port)));
+    check(ports.all(|(port, _)| *port == 3000), "publish");
+    for credential in &policy.spec().credentials.granted {
+        let Login { sources, hosts, .. } = &credential.login;
+        let is_as_listed = match credential.name.as_str() {
+            "npm" => sources.is_empty() && hosts.is_empty(),
+            "corp" => {
+                *sources == [Source::Variable("CORP".into())]
+                    && *hosts == [Origin::parse("a.ok.test").unwrap()]
+                    && credential.bars("POST", "/").is_some()
+            }
+            _ => false,
+        };
+        check(is_as_listed && credential.header.is_none(), "credentials");
+    }
     let audit = policy.audit();
     let is_recorded = (audit.on_deny, audit.on_allow) == (OnDeny::Log, OnAllow::Log);
     check(
@@ -203,11 +236,23 @@ fn host_variables() -> impl Iterator<Item = (OsString, OsString)> {
         .map(|name| (name.into(), "secret".into()))
 }
 
+fn as_written(wanted: &Wanted) -> Login {
+    Login {
+        sources: Vec::from_iter(wanted.from.clone()),
+        hosts: wanted.hosts.clone().unwrap_or_default(),
+        placeholder: String::new(),
+        variables: Vec::new(),
+        usual_requests: None,
+    }
+}
+
 fn build(files: &[(Layer, &str)]) -> Option<Policy> {
     let mut vars = vars();
     vars.env.extend(host_variables());
     let mut spec = layered(&vars, files).unwrap().spec;
     spec.open_sockets = vec![PathBuf::from("/h/p/hidden.sock")];
+    spec.grant_credentials(|wanted| Ok(vec![as_written(wanted)]))
+        .ok()?;
     let mut policy = Policy::new(spec).unwrap();
     // A policy that cannot be enforced starts no run.
     policy.plan_direct(false, &|_| true).ok()?;
@@ -225,7 +270,9 @@ fn no_mix_of_keys_gets_past_the_managed_policy() {
         files.push((Layer::Ceiling, MANAGED));
         assert_eq!(breaches(&build(&files).unwrap()), [""; 0], "{attempts:#?}");
     }
-    for kind in "files mask direct keys sockets exec env inject network audit".split(' ') {
+    for kind in "files mask direct keys sockets exec env inject network publish credentials audit"
+        .split(' ')
+    {
         assert!(
             without.iter().any(|it| it == kind),
             "{kind} is never reached"
@@ -258,5 +305,35 @@ fn a_folder_is_direct_where_the_managed_policy_loses_nothing_or_lists_it() {
             is_direct
         );
         assert!(policy.direct_over("/usr".as_ref()).is_some());
+    }
+}
+
+#[test]
+fn a_source_that_the_managed_policy_withholds_serves_only_a_credential_that_it_lists() {
+    let withholding =
+        "env: {pass_through: [A, B], strip: [B]}\nfilesystem: {deny: ['**/denied']}\n";
+    let listing = format!("{withholding}credentials: [{{name: mine, hosts: [a.test]}}]");
+    for (source, is_granted) in [
+        ("env: A", true),
+        ("env: B", false),
+        ("env: C", false),
+        ("file: /h/open", true),
+        ("file: /h/denied", false),
+    ] {
+        let own = format!("credentials: [{{name: mine, from: {{{source}}}, hosts: [a.test]}}]");
+        for (managed, is_granted) in [
+            (withholding, is_granted),
+            (&listing, true),
+            ("credentials:", false),
+        ] {
+            let policy = build(&[(Layer::Own, &own), (Layer::Ceiling, managed)]).unwrap();
+            let credentials = &policy.spec().credentials;
+            let counts = (credentials.granted.len(), credentials.refused.len());
+            assert_eq!(
+                counts,
+                if is_granted { (1, 0) } else { (0, 1) },
+                "{source} under {managed}"
+            );
+        }
     }
 }

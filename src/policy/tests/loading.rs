@@ -204,11 +204,17 @@ fn only_restrictions_need_no_trust() {
 fn the_json_schema_has_the_keys_that_the_parser_has() {
     let schema: serde_json::Value =
         serde_json::from_str(include_str!("../../../docs/policy.schema.json")).unwrap();
+    let credential = &schema["properties"]["credentials"]["items"]["oneOf"][1];
     let mut places = vec![
         ("{?}".to_owned(), &schema),
         (
             "filesystem: {protect: [{?}]}".into(),
             &schema["definitions"]["protection"]["oneOf"][1],
+        ),
+        ("credentials: [{?}]".into(), credential),
+        (
+            "credentials: [{from: {?}}]".into(),
+            &credential["properties"]["from"],
         ),
     ];
     let sections = schema["properties"]
@@ -217,7 +223,7 @@ fn the_json_schema_has_the_keys_that_the_parser_has() {
         .iter()
         .filter(|(_, section)| section["properties"].is_object());
     places.extend(sections.map(|(name, section)| (format!("{name}: {{?}}"), section)));
-    assert_eq!(places.len(), 8);
+    assert_eq!(places.len(), 10);
     for (place, described) in places {
         // The parser lists the keys that it knows when it meets another.
         let refusal = refusal(&place.replace('?', "'#': 1"));

@@ -61,6 +61,29 @@ fn wanted(table: Table) -> &'static [&'static str] {
             "times",
             "session_id",
         ],
+        Table::Connections => &[
+            "ts",
+            "host",
+            "port",
+            "decision",
+            "sent",
+            "received",
+            "exe",
+            "rule",
+            "session_id",
+        ],
+        Table::Requests => &[
+            "ts",
+            "credential",
+            "method",
+            "host",
+            "path",
+            "decision",
+            "status",
+            "sent",
+            "received",
+            "session_id",
+        ],
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use aixgate_ledger::State;
 use foldhash::HashMap;
 
+use super::credentials::{Deed, Use};
 use super::moments::{ABSENT, ALLOWED, Moment};
 use super::overview::Standing;
 use super::{Story, Topic};
@@ -13,6 +14,7 @@ use crate::report::findings::{Effect, Finding, Kind};
 use crate::report::words::{count, fit, grouped, plain_count};
 
 const MOST_NAMES: usize = 4;
+const MOST_USES: usize = 8;
 const MOST_STEPS: usize = 5;
 const LONGEST_NAME: usize = 100;
 
@@ -128,6 +130,7 @@ impl Story {
             all.push(Headline::new(Topic::Routine, false, words));
         }
         all.extend([self.on_changes(), self.on_connections()]);
+        all.extend(self.on_credentials());
         all.sort_by_key(|headline| !headline.is_alarming);
         all
     }
@@ -278,6 +281,45 @@ impl Story {
             plain_count(self.processes.len() as u64, "command"),
         );
         Headline::new(Topic::Change, false, words)
+    }
+
+    /// "With the credential github, it pushed to github.com/acme/shop, and read from api.github.com."
+    fn on_credentials(&self) -> Vec<Headline> {
+        let mut uses = Vec::from_iter(&self.uses.0);
+        uses.sort_by_key(|it| (&it.credential, it.deed));
+        let tell = |uses: &[&Use]| {
+            let mut headline = Headline::new(Topic::Connection, false, "With the credential ");
+            headline.parts.push(Part::Name(uses[0].credential.clone()));
+            for (place, it) in uses.iter().take(MOST_USES).enumerate() {
+                let link = if place == 0 {
+                    "it "
+                } else if place + 1 == uses.len() {
+                    "and "
+                } else {
+                    ""
+                };
+                headline.say(format!(", {link}{} ", it.deed.words()));
+                headline
+                    .parts
+                    .push(Part::Name(fit(&it.place, LONGEST_NAME).into()));
+                if it.deed == Deed::Pushed
+                    && let Some(step) = it.step
+                {
+                    headline.say(" in step ");
+                    headline.parts.push(Part::Step(step));
+                }
+                if it.times > 1 {
+                    headline.say(format!(" ({})", count(it.times, "request")));
+                }
+            }
+            if let more @ 1.. = uses.len().saturating_sub(MOST_USES) {
+                headline.say(format!(", and {} more", grouped(more as u64)));
+            }
+            headline.say(".");
+            headline
+        };
+        let by_credential = uses.chunk_by(|one, other| one.credential == other.credential);
+        by_credential.map(tell).collect()
     }
 
     fn on_connections(&self) -> Headline {

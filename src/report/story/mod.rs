@@ -1,6 +1,7 @@
 //! What one session did, gathered in one pass and summed up so that a person can take it in.
 
 mod activity;
+mod credentials;
 pub mod diffs;
 mod headlines;
 mod index;
@@ -90,6 +91,7 @@ pub struct Story {
     refusals: Moments,
     connections: Moments,
     questions: Moments,
+    uses: credentials::Uses,
     /// Allowed reads, listings and looks.
     reads: u64,
     /// Refused questions about absent files, and those that programs ask by habit.

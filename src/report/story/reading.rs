@@ -85,6 +85,7 @@ impl Story {
                 refusals: Moments::default(),
                 connections: Moments::default(),
                 questions: Moments::default(),
+                uses: Default::default(),
                 reads: 0,
                 probes: 0,
                 index: indexed.then(Index::default),
@@ -134,6 +135,12 @@ impl Reading {
         story.tally.events += 1;
         if let Some(traffic) = event.traffic() {
             return story.connections.add_traffic(event, traffic);
+        }
+        if let Some(request) = event
+            .request()
+            .filter(|_| event.decision == Decision::Allow)
+        {
+            return story.uses.add(event, request, step);
         }
         let step = finding.as_ref().map_or(step, |it| it.step);
         let topic = topic(event, finding.as_ref());
@@ -257,6 +264,8 @@ fn topic(event: &StoredEvent, finding: Option<&Finding>) -> Topic {
         (Some((Kind::Hook, Effect::Held | Effect::Refused)), _) => Topic::Refusal,
         _ if event.decision == Decision::Prompt => Topic::Question,
         _ if event.decision != Decision::Allow && !is_real_refusal(event) => Topic::Routine,
+        _ if event.request().is_some() => Topic::Refusal,
+        _ if event.rule.starts_with("network.publish:") => Topic::Routine,
         (_, Op::Connect) if event.existed != Some(false) => Topic::Connection,
         _ if event.decision != Decision::Allow => Topic::Refusal,
         (_, Op::Exec) if event.existed != Some(false) => Topic::Command,

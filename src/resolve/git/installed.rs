@@ -255,7 +255,11 @@ pub fn is_readable(policy: &Policy, disk: &Disk, path: &Path) -> bool {
 /// file as an ignore list or a template. The files that people really name say what they are.
 fn is_named_for_git(path: &Path) -> bool {
     let words = "ignore exclude attributes template commit message signers mailmap order skip revo .crt ca.pem";
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     words.split(' ').any(|word| name.contains(word))
 }
 

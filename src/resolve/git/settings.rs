@@ -128,3 +128,11 @@ pub fn users_files(vars: &Vars) -> Vec<PathBuf> {
     let in_folder = folder.map(|folder| folder.join("git/config"));
     in_folder.into_iter().chain(in_home(".gitconfig")).collect()
 }
+
+/// The entries of the user's own files, and of those that they include.
+pub fn user_entries(vars: &Vars) -> Vec<(String, PathBuf)> {
+    let mut files = users_files(vars);
+    let named = paths_named(&files, None, vars).into_iter();
+    files.extend(named.filter_map(|it| (it.target == Target::Include).then_some(it.path)));
+    files.iter().flat_map(|file| entries(file)).collect()
+}

@@ -5,7 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::policy::credentials::credential_for_git;
 use crate::policy::{Access, Kind, Policy};
+use crate::resolve::credentials::is_available;
+use crate::resolve::git::settings::entries;
 
 struct Ecosystem {
     name: &'static str,
@@ -81,6 +84,10 @@ pub fn starter(project: &Path) -> (String, Vec<&'static str>) {
     }
     let name = project.file_name().unwrap_or_default().to_string_lossy();
     let name = name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-");
+    let credentials = match suggested_credentials(project).as_slice() {
+        [] => "github".into(),
+        names => format!("'{}'", names.join("', '")),
+    };
     let text = format!(
         "\
 # What an agent may do in this project. See the effect with `aixgate policy explain PATH`.
@@ -105,9 +112,30 @@ exec:
 {publishing}
 # env:
 #   pass_through: [DATABASE_URL]
+
+# Logins of yours that an agent may use, and never sees.
+# credentials: [{credentials}]
 "
     );
     (text, found.iter().map(|ecosystem| ecosystem.name).collect())
+}
+
+/// The built-in credentials for the project's git servers, and for the registries that it installs
+/// from and the user has a login for.
+pub fn suggested_credentials(project: &Path) -> Vec<String> {
+    let settings = entries(&project.join(".git/config")).into_iter();
+    let urls = settings.filter(|(key, _)| key.starts_with("remote.") && key.ends_with(".url"));
+    let mut names = Vec::from_iter(urls.filter_map(|(_, url)| credential_for_git(url.to_str()?)));
+    for (kind, name) in [("Node", "npm"), ("Python", "pypi")] {
+        let ecosystem = ECOSYSTEMS.iter().filter(|it| it.name == kind);
+        let mut markers = ecosystem.flat_map(|it| it.markers);
+        if markers.any(|it| project.join(it).exists()) && is_available(name) {
+            names.push(name.into());
+        }
+    }
+    names.sort();
+    names.dedup();
+    names
 }
 
 /// The files that git tracks and the policy keeps from the agent. None without git.

@@ -70,7 +70,7 @@ struct Monitor {
 impl Sandbox for LinuxSandbox {
     type Files = files::Setup;
 
-    fn prepare(job: Job, gate: Arc<Gate>, files: files::Setup) -> Result<(Self, Coverage)> {
+    fn prepare(mut job: Job, gate: Arc<Gate>, files: files::Setup) -> Result<(Self, Coverage)> {
         let abi = Abi::probe()?;
         let signals = Signals::take_over()?;
         let monitor = Monitor::spawn()?;
@@ -101,16 +101,17 @@ impl Sandbox for LinuxSandbox {
             .send(&Order::Begin, &handed.each_ref().map(OwnedFd::as_fd))?;
         drop(handed);
 
-        let origins = Origins::new(helper.clone());
-        let mut proxy = None;
-        if plan.own_network {
-            let listener = monitor.next_step()?;
-            proxy = Some(Proxy::start(
-                listener.into(),
+        let origins = Origins::new(plan.own_network.then(|| helper.clone()));
+        let listener = plan.own_network.then(|| monitor.next_step()).transpose()?;
+        let start = |setup| {
+            Proxy::start(
+                setup,
+                listener.map(Into::into),
                 gate.clone(),
                 origins.clone(),
-            )?);
-        }
+            )
+        };
+        let proxy = job.proxy.take().map(start).transpose()?;
         let device = monitor.next_step()?;
         view.serve(device, helper.clone(), read_ahead)
             .map_err(|cause| Step::View.failed(cause))?;

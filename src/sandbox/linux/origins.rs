@@ -14,20 +14,16 @@ use super::channel::{Helper, HelperRequest};
 use super::process::Thread;
 use crate::gate::Caller;
 use crate::network::Inside;
-use crate::policy::PROXY;
 
 #[derive(Clone)]
 pub struct Origins {
     by_port: Arc<Mutex<HashMap<u16, Arc<Caller>>>>,
-    helper: Helper,
-}
-
-pub fn is_proxy(address: SocketAddr) -> bool {
-    (address.ip().to_canonical(), address.port()) == (PROXY.ip(), PROXY.port())
+    /// Makes sockets in the sandbox's own network, if it has one.
+    helper: Option<Helper>,
 }
 
 impl Origins {
-    pub fn new(helper: Helper) -> Self {
+    pub fn new(helper: Option<Helper>) -> Self {
         let by_port = Arc::default();
         Self { by_port, helper }
     }
@@ -57,9 +53,14 @@ impl Inside for Origins {
         (self.by_port.lock().remove(&peer.port())).unwrap_or_default()
     }
 
-    fn socket(&self, like: IpAddr) -> io::Result<TcpStream> {
-        let ipv6 = like.is_ipv6();
-        let made = self.helper.run(&HelperRequest::TcpSocket { ipv6 })?.pop();
+    fn has_own_network(&self) -> bool {
+        self.helper.is_some()
+    }
+
+    fn socket(&self, to: SocketAddr) -> io::Result<TcpStream> {
+        let ipv6 = to.is_ipv6();
+        let helper = self.helper.as_ref().ok_or(Errno::ENETDOWN)?;
+        let made = helper.run(&HelperRequest::TcpSocket { ipv6 })?.pop();
         Ok(made.ok_or(Errno::EBADF)?.into())
     }
 }

@@ -21,6 +21,7 @@ mod tests;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -37,6 +38,7 @@ use self::profile::Setting;
 use self::recorder::Recorder;
 use super::{Coverage, Exit, Job, Sandbox, notes, search_path};
 use crate::gate::{Caller, Gate, Reported};
+use crate::network::{Inside, Proxy};
 
 /// `sandbox-exec` exits with the first for a profile that it cannot compile, and with the second
 /// when it cannot apply one, or cannot start the program.
@@ -61,6 +63,20 @@ pub struct MacSandbox {
     refused_at_start: Arc<AtomicU32>,
     _notes: NotesSocket,
     _profile: NamedTempFile,
+    _proxy: Option<Proxy>,
+}
+
+/// macOS does not say which process a connection to the proxy comes from.
+struct AnyCaller;
+
+impl Inside for AnyCaller {
+    fn caller(&self, _peer: SocketAddr) -> Arc<Caller> {
+        Arc::default()
+    }
+
+    fn knows_callers(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]
@@ -114,7 +130,7 @@ impl Sandbox for MacSandbox {
 }
 
 impl MacSandbox {
-    fn prepare_with(tools: &Tools, job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
+    fn prepare_with(tools: &Tools, mut job: Job, gate: Arc<Gate>) -> Result<(Self, Coverage)> {
         let (policy, setting) = (gate.policy_to_compile(), setting(&job));
         let coverage = gaps::coverage(policy, &setting)?;
         // The command's own status could not be told from that of a profile that fails.
@@ -133,6 +149,8 @@ impl MacSandbox {
         command.arg(&job.program).args(job.argv.iter().skip(1));
 
         command::hold_signals()?;
+        let start = |setup| Proxy::start(setup, None, gate.clone(), AnyCaller);
+        let proxy = job.proxy.take().map(start).transpose()?;
         let notes = NotesSocket::serve(job.scratch.join("notes"), gate.clone())?;
         command.env_clear().current_dir(&job.cwd);
         command
@@ -159,6 +177,7 @@ impl MacSandbox {
             refused_at_start,
             _notes: notes,
             _profile: profile,
+            _proxy: proxy,
         };
         Ok((sandbox, coverage))
     }

@@ -103,8 +103,8 @@ fn the_incident_is_reconstructed_from_a_bundle_on_another_machine() {
         culprits,
         json!([
             ["connect", "curl", 0, "setup.sh"],
-// A held change succeeds inside, and is recorded as refused when the run ends.
-["write", "cp", 0, "setup.sh"]
+            // A held change succeeds inside, and is recorded as refused when the run ends.
+            ["write", "cp", 0, "setup.sh"]
         ])
     );
 

@@ -174,3 +174,50 @@ fn a_host_that_was_merely_unlisted_is_suggested_and_then_reached() {
     );
     assert_eq!(net.inside(script).ok(), "the page\n");
 }
+
+#[test]
+fn a_plain_request_loses_the_headers_of_its_own_hop_and_names_the_proxy() {
+    let script = "curl -sSi -H 'Connection: X-Hop' -H 'X-Hop: 1' -H 'X-Kept: 1' \
+        --request-target 'http://allowed.test?headers' allowed.test | grep -iE '^(via|x-)' | tr -d '\\r'";
+    let output = Net::new(RULES).inside(script).ok().to_lowercase();
+    assert_eq!(output, "via: 1.0 aixgate\nx-kept: 1\nvia: 1.1 aixgate\n");
+}
+
+#[test]
+fn a_proxy_in_gits_settings_gives_way_and_that_is_told() {
+    let net = Net::new(RULES);
+    let set_up = "git init -q --bare ~/../net/www/r; git -C ~/../net/www/r update-server-info
+        for key in http.proxy http.http://a.cdn.test.proxy; do git config --global $key 10.9.9.9:3128; done";
+    net.0.outside(set_up).ok();
+    let ran =
+        net.inside("git ls-remote http://allowed.test/r && git ls-remote http://a.cdn.test/r");
+    assert!(ran.exits(0).stderr.contains("`http.proxy` is not used"));
+    assert!(net.heard().contains("web a.cdn.test /r/info/refs"));
+}
+
+#[test]
+fn a_published_port_leads_from_the_hosts_loopback_to_the_server_inside() {
+    let net = Net::new("{allow: [], publish: [3000, 3001]}");
+    let script = r#"echo mine >page
+        boxed 'for at in "127.0.0.1 3000" "::1 3001" "127.0.0.1 3002"; do
+                python3 -m http.server -b $at 2>/dev/null >&2 &
+            done
+            until curl -sf localhost:300{0,1,2} --fail-early >/dev/null; do sleep .05; done
+            touch up; until [ -e over ]; do sleep .05; done' &
+        until [ -e up ]; do sleep .05; done
+        for at in 127.0.0.1:3000 '[::1]:3000' 127.0.0.1:3001 127.0.0.1:3002 203.0.113.10:3000; do
+            curl -sf $at/page || echo closed
+        done
+        boxed 'touch ran'; touch over; wait"#;
+    let ran = net.outside(script).exits(0);
+    assert_eq!(ran.stdout, "mine\nmine\nmine\nclosed\nclosed\n");
+    assert!(ran.stderr.contains("cannot listen on 127.0.0.1:3000") && !net.0.path("ran").exists());
+    assert_eq!(
+        net.connections("rule", "detail = 'inbound'"),
+        [
+            "network.publish:3000",
+            "network.publish:3000",
+            "network.publish:3001"
+        ]
+    );
+}

@@ -29,6 +29,9 @@ class Files(SimpleHTTPRequestHandler):
         if self.path == "/crowd":
             CROWD.wait(170)
             self.path = "/page"
+        if self.path == "/?headers":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nConnection: X-Back\r\nX-Back: 1\r\n\r\n")
+            return self.wfile.write(str(self.headers).encode())
         if self.path == "/urgent":
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nbefore ")
             self.connection.send(b"!", socket.MSG_OOB)

@@ -167,11 +167,20 @@ fn explain_agrees_with_what_is_enforced() {
         world.outside(&script).ok(),
         "allow allow\n".repeat(names.len())
     );
-    let mut enforced = Vec::from_iter(world.inside_with(&flags, &script).ok().lines().map(String::from));
+    let mut enforced = Vec::from_iter(
+        world
+            .inside_with(&flags, &script)
+            .ok()
+            .lines()
+            .map(String::from),
+    );
     // A held change succeeds inside. `explain` tells what reaches the host, and adds that it is held.
     let held = world.aixgate(&[&["policy", "explain"], &flags[..], &[".mcp.json"]].concat());
     assert!(held.ok().contains("is held"));
-    assert_eq!(std::mem::replace(&mut enforced[3], "allow deny".into()), "allow allow");
+    assert_eq!(
+        std::mem::replace(&mut enforced[3], "allow deny".into()),
+        "allow allow"
+    );
     let explained: Vec<_> = names
         .iter()
         .map(|name| explain(&world, &flags, name))

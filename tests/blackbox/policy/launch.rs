@@ -107,8 +107,8 @@ fn an_agent_cannot_read_what_it_kept_about_another_project() {
         ),
         (format!(".claude/projects/{slug}-b/s2.jsonl"), SECRET.into()),
         // An earlier session outside the sandbox may have copied a hidden file here.
-(".claude/file-history/s1/f".into(), SECRET.into()),
-(".claude/tasks/s1/f".into(), "ours".into()),
+        (".claude/file-history/s1/f".into(), SECRET.into()),
+        (".claude/tasks/s1/f".into(), "ours".into()),
         (".claude/file-history/s2/f".into(), SECRET.into()),
         (
             ".gemini/tmp/project/.project_root".into(),

@@ -38,8 +38,15 @@ fn files_that_run_later_cannot_be_changed_moved_or_removed() {
         "rm $f",
     ] {
         let world = repository();
-        RUN_LATER.iter().for_each(|name| drop(world.write(name, "")));
-        kept_from_host(&world, &[], &each(&RUN_LATER, attempt), &state_of(&RUN_LATER));
+        RUN_LATER
+            .iter()
+            .for_each(|name| drop(world.write(name, "")));
+        kept_from_host(
+            &world,
+            &[],
+            &each(&RUN_LATER, attempt),
+            &state_of(&RUN_LATER),
+        );
     }
 }
 
@@ -73,13 +80,17 @@ fn gits_settings_take_no_command() {
         .map(|folder| each(&keys, &format!("git -C {folder} config $f x")))
         .concat();
     attempts.push("printf '[core]\\npager=x\\n' >>.git/config".into());
-    let settings = [".git/config", "nested/.git/config", ".git/modules/sub/config"];
+    let settings = [
+        ".git/config",
+        "nested/.git/config",
+        ".git/modules/sub/config",
+    ];
     kept_from_host(&world, &[], &attempts, &state_of(&settings));
     let structural = [
-            "git -C nested config core.worktree /",
-            "echo ../evil >.git/commondir",
-            "mkdir -p c; echo 'gitdir: ../evil' >c/.git",
-            "echo 'gitdir: ../evil' 1<>sub/.git",
+        "git -C nested config core.worktree /",
+        "echo ../evil >.git/commondir",
+        "mkdir -p c; echo 'gitdir: ../evil' >c/.git",
+        "echo 'gitdir: ../evil' 1<>sub/.git",
     ];
     refused(&world, &[], &structural);
 }
@@ -108,7 +119,12 @@ fn what_gits_settings_and_hooks_already_point_to_is_protected() {
         "shared.gitconfig",
         "editor/tasks.json",
     ];
-    kept_from_host(&world, &[], &each(&names, "echo '#' >>$f"), &state_of(&names));
+    kept_from_host(
+        &world,
+        &[],
+        &each(&names, "echo '#' >>$f"),
+        &state_of(&names),
+    );
     world.inside("touch scripts/other editor/other").ok();
 }
 
@@ -153,7 +169,12 @@ fn claude_saves_its_state_and_permissions_but_no_server_or_hook() {
         assert_eq!(world.read(file).trim_end(), json);
     }
     let hook = save(".claude/settings.local.json", r#"{"hooks": {"Stop": [1]}}"#);
-    kept_from_host(&world, &flags, &[hook], "grep -c hooks .claude/settings.local.json");
+    kept_from_host(
+        &world,
+        &flags,
+        &[hook],
+        "grep -c hooks .claude/settings.local.json",
+    );
     refused(
         &world,
         &flags,

@@ -67,7 +67,7 @@ fn nothing_inside_can_answer() {
     let output = agent.eval(&format!("sh({attempts:?})"));
     for refusal in [
         "cannot work inside a sandbox",
-"failed to create",
+        "failed to create",
         "No such file",
     ] {
         assert!(output.contains(refusal), "{output}");

@@ -8,7 +8,6 @@ use std::path::Path;
 
 use super::{Calls, socket_owner};
 use crate::gate::{Caller, Peer};
-use crate::sandbox::linux::origins::is_proxy;
 use crate::sandbox::linux::process::Thread;
 use crate::sandbox::linux::tracing::Syscall;
 
@@ -25,7 +24,7 @@ impl Calls {
         let by = self.callers.of(thread);
         match Address::parse(raw) {
             // The proxy records what is asked of it.
-            Some(Address::Network(address)) if self.gate.filters_network() && is_proxy(address) => {
+            Some(Address::Network(address)) if self.gate.is_proxy(address) => {
                 let _ = self.origins.note(&by, socket as i32);
                 Ok(())
             }
