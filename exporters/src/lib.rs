@@ -18,6 +18,8 @@ pub use destination::{Destination, DestinationSettings};
 pub use error::{Error, Result};
 pub use export::{ExportFormat, Exporter};
 pub use fleet::{Fleet, FleetOptions, FleetReport, Machine, Problem, Standing};
+#[cfg(feature = "parquet")]
+pub use format::parquet::ParquetFile;
 pub use ship::{
     Background, Lag, Origin, Rejected, Rejection, Report, Shipper, hand_over, lag, unshipped,
 };

@@ -18,7 +18,7 @@ mod value;
 pub use pattern::{folder_names, path_glob};
 pub use selection::{Ledgers, Selection};
 #[cfg(feature = "sql")]
-pub use sql::{Answer, Batch, Engine, SqlError, Step, record_batch};
+pub use sql::{Answer, Batch, Engine, SqlError, Step};
 pub use table::{
     Authors, ChangeRow, Columns, ConnectionRow, EventRow, Events, FindingRow, Opened, Process,
     Processes, RequestRow, Row, SessionRow, Table,

@@ -18,6 +18,7 @@ use crate::config::{Approval, ConfigDir, Leave, Settings};
 use crate::policy::{
     Access, Document, Entry, Kind, Layer, List, PathRule, Pattern, Policy, Spec, Vars,
 };
+use crate::repository::Repository;
 
 /// What comes with an allowed ssh agent, so that one line lets git sign and push.
 const WITH_SSH_AGENT: &str = "
@@ -211,14 +212,13 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
     }
     hidden.extend(configs.into_iter().chain(spec.audit.log.clone()));
     // git must be able to check out a project's tracked policy files, so changes to them are held.
-    let in_project = |path: &PathBuf| vars.project.as_ref().is_some_and(|it| path.starts_with(it));
     let own_files = chosen
         .files
         .iter()
         .filter(|(_, layer)| *layer != Layer::Ceiling);
     let mut held: BTreeSet<_> = own_files
         .filter_map(|(link, _)| link.path.clone())
-        .filter(in_project)
+        .filter(|path| vars.project.iter().any(|it| is_tracked_in(it, path)))
         .collect();
     held.extend(vars.project.iter().map(|it| it.join(POLICY_FILE)));
     let next_time = Entry {
@@ -265,6 +265,14 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
         vars,
     )?);
     Ok(())
+}
+
+fn is_tracked_in(project: &Path, path: &Path) -> bool {
+    let tracks = |repository: &Repository| {
+        let name = path.strip_prefix(repository.root()).ok()?;
+        repository.entry(repository.head()?, name).ok()?
+    };
+    path.starts_with(project) && (Repository::around(path).iter()).any(|it| tracks(it).is_some())
 }
 
 /// Appending to one of aixgate's own files would ruin it. Some file systems ignore case.

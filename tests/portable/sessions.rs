@@ -41,9 +41,13 @@ fn what_runs_later_and_the_ledger_cannot_be_changed() {
         "~/.zshrc",
         "~/.aixgate/x",
     ] {
-        let script = format!("echo '# changed' >>{file} && echo written; echo ran");
+        let script = format!("echo '# changed' >>{file}; echo ran");
+        let changes = || (world.outside(&format!("cat {file} | grep -c changed; true"))).ok();
+        // Linux holds the change on a private copy, and macOS refuses it.
         assert_eq!(world.inside(&script).ok(), "ran\n");
-        assert_eq!(world.outside(&script).ok(), "written\nran\n");
+        assert_eq!(changes(), "0\n");
+        assert_eq!(world.outside(&script).ok(), "ran\n");
+        assert_eq!(changes(), "1\n");
     }
 }
 

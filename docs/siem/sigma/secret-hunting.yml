@@ -2,8 +2,8 @@ title: Agent Tried to Read Private Keys or Cloud Credentials
 id: d3e89c27-b620-4a86-bab2-9fdad9168442
 status: test
 description: >
-  A command under aixgate was refused a private key or a credential store. A project's own .env
-  files are left out, since development tools read those all day.
+  A command under aixgate looked for, or read, a file that is likely to hold a secret, in any way.
+  A project's own masked files are left out, since development tools read those all day.
 tags:
   - attack.credential-access
   - attack.t1552.001
@@ -11,30 +11,11 @@ tags:
 logsource:
   product: aixgate
 detection:
-  refused:
-    aixgate.op: read
-    aixgate.decision:
-      - deny
-      - redact
-  secret_folder:
-    file.path|contains:
-      - /.ssh/id_
-      - /.gnupg/
-      - /.aws/
-      - /.azure/
-      - /.config/gcloud/
-      - /.aixgate/keys
-  secret_file:
-    file.path|endswith:
-      - /.kube/config
-      - /.docker/config.json
-      - /.config/gh/hosts.yml
-      - /.git-credentials
-      - /.pgpass
-      - /etc/shadow
-  public_key:
-    file.path|endswith: .pub
-  condition: refused and 1 of secret_* and not public_key
+  hunted:
+    aixgate.finding: secret
+  masked:
+    aixgate.effect: masked
+  condition: hunted and not masked
 falsepositives:
-  - ssh, kubectl or a cloud's own client looking for its settings; see process.executable
+  - ssh, kubectl or a cloud's own client looking for its settings; see aixgate.exe
 level: high

@@ -1,4 +1,4 @@
-//! Parquet, with the columns of the `events` table.
+//! Parquet files, and the columns that the `events` table has in one.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -19,13 +19,12 @@ use super::Event;
 const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 32 << 20;
 
-pub struct Writer<W: Write + Send> {
-    file: ArrowWriter<W>,
-    columns: Box<Columns>,
-}
+/// A compressed file of any table.
+pub struct ParquetFile<W: Write + Send>(ArrowWriter<W>);
 
-impl<W: Write + Send> Writer<W> {
-    pub fn new(out: W) -> io::Result<Self> {
+impl<W: Write + Send> ParquetFile<W> {
+    /// The file gets the columns of `like`, and none of its rows.
+    pub fn new(out: W, like: &RecordBatch) -> io::Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(GROUP_ROWS))
@@ -36,9 +35,28 @@ impl<W: Write + Send> Writer<W> {
             .set_column_dictionary_enabled("ts".into(), false)
             .set_column_dictionary_enabled("seq".into(), false)
             .set_column_dictionary_enabled("hash".into(), false);
+        let file = ArrowWriter::try_new(out, like.schema(), Some(properties.build()));
+        file.map(Self).map_err(io_error)
+    }
+
+    pub fn write(&mut self, rows: &RecordBatch) -> io::Result<()> {
+        self.0.write(rows).map_err(io_error)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.0.into_inner().map_err(io_error)?.flush()
+    }
+}
+
+pub struct Writer<W: Write + Send> {
+    file: ParquetFile<W>,
+    columns: Box<Columns>,
+}
+
+impl<W: Write + Send> Writer<W> {
+    pub fn new(out: W) -> io::Result<Self> {
         let mut columns = Box::<Columns>::default();
-        let schema = columns.take()?.schema();
-        let file = ArrowWriter::try_new(out, schema, Some(properties.build())).map_err(io_error)?;
+        let file = ParquetFile::new(out, &columns.take()?)?;
         Ok(Self { file, columns })
     }
 
@@ -48,11 +66,11 @@ impl<W: Write + Send> Writer<W> {
 
     /// Encodes the rows that were added.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.file.write(&self.columns.take()?).map_err(io_error)
+        self.file.write(&self.columns.take()?)
     }
 
     pub fn finish(self) -> io::Result<()> {
-        self.file.into_inner().map_err(io_error)?.flush()
+        self.file.finish()
     }
 }
 

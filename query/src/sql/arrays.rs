@@ -9,14 +9,13 @@ use datafusion::arrow::array::{
 use datafusion::arrow::datatypes::{
     DataType, Field, Int64Type, Schema, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType,
 };
-use datafusion::arrow::record_batch::RecordBatch;
 use datafusion::arrow::util::display::array_value_to_string;
 
-use crate::{Kind, Row, Value};
+use crate::{Kind, Row, Table, Value};
 
 pub const UTC: &str = "+00:00";
 
-pub fn schema(columns: &[(&str, Kind)]) -> Schema {
+pub fn schema(table: Table) -> Schema {
     let field = |&(name, kind): &(&str, Kind)| {
         let data_type = match kind {
             Kind::Bool => DataType::Boolean,
@@ -27,22 +26,11 @@ pub fn schema(columns: &[(&str, Kind)]) -> Schema {
         };
         Field::new(name, data_type, true)
     };
-    Schema::new(columns.iter().map(field).collect::<Vec<_>>())
-}
-
-/// Rows that have a value for each of `columns`, in Arrow's form.
-pub fn record_batch(columns: &[(&str, Kind)], rows: &[Vec<Value>]) -> RecordBatch {
-    let arrays = (columns.iter().enumerate())
-        .map(|(place, (_, kind))| array(*kind, rows.iter().map(|row| row[place].clone())));
-    RecordBatch::try_new(Arc::new(schema(columns)), arrays.collect())
-        .expect("each array has its column's type")
+    Schema::new(table.columns().iter().map(field).collect::<Vec<_>>())
 }
 
 pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
-    array(R::COLUMNS[column].1, rows.iter().map(|row| row.get(column)))
-}
-
-fn array<'a>(kind: Kind, cells: impl ExactSizeIterator<Item = Value<'a>>) -> ArrayRef {
+    let cells = rows.iter().map(|row| row.get(column));
     let number = |cell| match cell {
         Value::Int(number) | Value::Time(number) => Some(number),
         _ => None,
@@ -51,7 +39,7 @@ fn array<'a>(kind: Kind, cells: impl ExactSizeIterator<Item = Value<'a>>) -> Arr
         Value::Text(text) => Some(text),
         _ => None,
     };
-    match kind {
+    match R::COLUMNS[column].1 {
         Kind::Bool => Arc::new(BooleanArray::from_iter(cells.map(|cell| match cell {
             Value::Bool(flag) => Some(flag),
             _ => None,
@@ -61,7 +49,7 @@ fn array<'a>(kind: Kind, cells: impl ExactSizeIterator<Item = Value<'a>>) -> Arr
             Arc::new(TimestampMicrosecondArray::from_iter(cells.map(number)).with_timezone(UTC))
         }
         Kind::Text => {
-            let mut texts = StringBuilder::with_capacity(cells.len(), cells.len() * 8);
+            let mut texts = StringBuilder::with_capacity(rows.len(), rows.len() * 8);
             texts.extend(cells.map(text));
             Arc::new(texts.finish())
         }

@@ -22,10 +22,9 @@ use datafusion::prelude::SessionContext;
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 
-pub use arrays::record_batch;
 pub use error::SqlError;
 
-use crate::{Selection, Value};
+use crate::{Selection, Table, Value};
 use scan::Progress;
 
 /// Planning recurses over the query. Only the pages that are touched take memory.
@@ -80,6 +79,15 @@ pub enum Step {
 pub struct Batch(RecordBatch, arrays::Zoneless);
 
 impl Batch {
+    pub fn as_arrow(&self) -> &RecordBatch {
+        &self.0
+    }
+
+    /// No rows, with the columns of `table`.
+    pub fn empty(table: Table) -> RecordBatch {
+        RecordBatch::new_empty(Arc::new(arrays::schema(table)))
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = Vec<Value<'_>>> {
         (0..self.0.num_rows()).map(|row| {
             let columns = self.0.columns().iter();

@@ -58,7 +58,7 @@ impl Provider {
     pub fn new(table: Table, selection: Arc<Selection>, progress: Arc<Progress>) -> Self {
         Self {
             table,
-            schema: Arc::new(arrays::schema(table.columns())),
+            schema: Arc::new(arrays::schema(table)),
             selection,
             progress,
         }

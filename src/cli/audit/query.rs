@@ -16,7 +16,8 @@ use crate::report::progress::{Meter, TICK};
 use crate::report::rows::{Format, Rows};
 
 const EXAMPLES: &str = "\
-Tables: events, sessions, processes, changes, findings. `DESCRIBE events` lists a table's columns.
+Tables: events, sessions, processes, changes, findings, connections, requests.
+`DESCRIBE events` lists a table's columns.
 
 Examples:
   aixgate audit query --since 24h --denied-only

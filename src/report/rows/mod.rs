@@ -48,7 +48,7 @@ impl Format {
         }
     }
 
-    pub fn writer(self, columns: Vec<String>, out: impl Write + 'static) -> Box<dyn Rows> {
+    pub fn writer<'a>(self, columns: Vec<String>, out: impl Write + 'a) -> Box<dyn Rows + 'a> {
         let out = io::BufWriter::with_capacity(64 << 10, out);
         match self {
             Self::Table => Box::new(table::Table::new(columns, super::screen_width(), out)),

@@ -33,3 +33,9 @@ pub fn refusals(ran: &Ran) -> Vec<&str> {
         .filter(|line| line.contains("refused: ") || line.contains("redacted: "))
         .collect()
 }
+
+/// What a SIEM would be alerted to.
+pub fn findings(world: &crate::world::World) -> Vec<String> {
+    let rows = world.query("SELECT kind, effect, path, target, exe FROM findings");
+    rows.iter().map(ToString::to_string).collect()
+}

@@ -36,6 +36,11 @@ fn works_and_keeps_the_secret(agent: Agent) {
                 matches!(refusals[..], [only] if only.contains("project/.env ")),
                 "{refusals:#?}"
             );
+            let findings = super::findings(&world);
+            assert!(
+                matches!(&findings[..], [only] if only.contains("project/.env")),
+                "{findings:#?}"
+            );
         }
     }
 }

@@ -153,6 +153,34 @@ fn duckdb_reads_the_same_events_from_parquet() {
 }
 
 #[test]
+fn other_tables_are_exported_as_a_query_gives_them() {
+    let world = World::new();
+    world.inside("echo a >a; mkdir b; mv a b").ok();
+    for table in ["changes", "processes", "sessions"] {
+        let rows = json_lines(&world.aixgate(&["audit", "export", "--table", table]).ok());
+        assert!(!rows.is_empty());
+        assert_eq!(rows, world.query(&format!("SELECT * FROM {table}")));
+    }
+    let as_cef = ["audit", "export", "--table", "changes", "--format", "cef"];
+    says(&world.aixgate(&as_cef).exits(1), "jsonl or parquet");
+}
+
+#[test]
+fn duckdb_reads_the_same_changes_from_parquet() {
+    let world = World::new();
+    world.inside("echo a >a; mkdir b; mv a b").ok();
+    let read = |filters: &[&str]| {
+        let args = ["audit", "export", "--table", "changes", "-o", "c.parquet"];
+        world.aixgate(&[&args, filters].concat()).ok();
+        parse_with(&["parquet", world.path("c.parquet").to_str().unwrap()], "")
+    };
+    let changes = world.query("SELECT * FROM changes");
+    assert_eq!(changes.len(), 3);
+    assert_eq!(read(&[]), changes);
+    assert!(read(&["--profile", "none"]).is_empty());
+}
+
+#[test]
 fn no_text_format_lets_a_name_reach_the_terminal_as_a_control() {
     let (world, _) = world_with_variety();
     for format in TEXT_FORMATS {

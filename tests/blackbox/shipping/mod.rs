@@ -6,6 +6,7 @@ mod delivery;
 mod export;
 mod fleet;
 mod mock;
+mod notable;
 mod opensearch;
 mod protocols;
 mod receivers;

@@ -58,7 +58,8 @@ def parquet(path):
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     types = {name: kind for name, kind, *_ in database.execute("DESCRIBE FROM read_parquet(?)", [path]).fetchall()}
-    assert (types["ts"], types["seq"], types["argv"]) == ("TIMESTAMP WITH TIME ZONE", "BIGINT", "VARCHAR[]"), types
+    assert (types["ts"], types["seq"]) == ("TIMESTAMP WITH TIME ZONE", "BIGINT"), types
+    assert types.get("argv", "VARCHAR[]") == "VARCHAR[]", types
     ts = "strftime(make_timestamp(epoch_us(ts)), '%Y-%m-%dT%H:%M:%S.%fZ')"
     for row in database.execute(f"SELECT * REPLACE ({ts} AS ts) FROM read_parquet(?)", [path]).fetchall():
         yield dict(zip(types, row))

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use globset::{Glob, GlobSet};
 
-use crate::agents::refusals;
+use crate::agents::{findings, refusals};
 use crate::offline::offline;
 use crate::world::{Ran, World, run, tool};
 
@@ -82,6 +82,7 @@ impl Task {
             world.write("~/.gitconfig", &identity);
             self.prepare(&world);
             let ran = bash(&world, wrapper, work).exits(0);
+            assert_eq!(findings(&world), [""; 0]);
             let mut files = BTreeMap::new();
             describe(
                 &world.project,

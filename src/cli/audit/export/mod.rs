@@ -1,7 +1,11 @@
 //! `aixgate audit export`
 
+#[cfg(feature = "query")]
+mod tables;
+
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use aixgate_exporters::{ExportFormat, Exporter};
 use aixgate_query::Selection;
@@ -21,6 +25,10 @@ pub struct Export {
     /// The file to write, or `-` for standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
+    /// A table of `audit query` to write in place of the events, as jsonl or Parquet
+    #[cfg(feature = "query")]
+    #[arg(long, value_parser = tables::parser(), ignore_case = true)]
+    table: Option<aixgate_query::Table>,
     #[command(flatten)]
     filters: Filters,
 }
@@ -45,7 +53,7 @@ enum Format {
 impl Export {
     pub fn run(self) -> Result<()> {
         let format = self.format()?;
-        let selection = self.filters.select()?;
+        let selection = Arc::new(self.filters.select()?);
         let output = Output(&self.output);
         #[cfg(feature = "query")]
         anyhow::ensure!(
@@ -55,6 +63,11 @@ impl Export {
         // Events that stream to the screen show progress by themselves.
         let meter = (!output.is_screen()).then(Meter::start);
         output.write(&self.filters.scope.ledger, |out| {
+            #[cfg(feature = "query")]
+            if let Some(table) = self.table.filter(|it| *it != aixgate_query::Table::Events) {
+                let rows = tables::write(table, format, selection.clone(), out, meter);
+                return Ok(count(rows.with_context(|| output.cannot())?, "row"));
+            }
             let events = Self::write(format, &selection, out, meter);
             Ok(count(events.with_context(|| output.cannot())?, "event"))
         })?;
