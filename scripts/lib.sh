@@ -92,9 +92,10 @@ conda_env() {
 }
 
 # Some containers leave the FUSE device closed to ordinary users. Distributions make it 0666.
+# Where it stays closed, aixgate takes the broker.
 open_fuse() {
-  if [ -e /dev/fuse ] && [ "$(stat -c %a /dev/fuse)" != 666 ]; then
+  if [ "$(id -u)" = 0 ] && [ -e /dev/fuse ] && [ "$(stat -c %a /dev/fuse)" != 666 ]; then
     echo "making /dev/fuse usable by ordinary users" >&2
-    as_root chmod 666 /dev/fuse
+    chmod 666 /dev/fuse
   fi
 }

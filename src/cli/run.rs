@@ -43,6 +43,10 @@ pub struct Args {
     /// Record reads in /usr and the other read-only direct folders too
     #[arg(long)]
     record_all: bool,
+    /// How to confine the command on Linux: the view needs user namespaces and FUSE, the broker
+    /// neither, and auto takes the view if it can [default: $AIXGATE_BACKEND, or auto]
+    #[arg(long, value_name = "NAME", value_parser = ["auto", "view", "broker"])]
+    backend: Option<String>,
     /// Print no summary at the end
     #[arg(long, short)]
     quiet: bool,
@@ -72,6 +76,7 @@ impl Args {
             credentials,
             no_notice,
             record_all,
+            backend,
             quiet,
             command,
         } = self;
@@ -85,6 +90,7 @@ impl Args {
             env,
             credentials,
             record_all,
+            backend,
             no_notice,
         };
         let warn = |warning: &str| say(&format!("warning: {warning}"));

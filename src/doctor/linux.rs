@@ -28,21 +28,25 @@ impl Machine {
     }
 
     /// The likely causes of a session that failed.
-    pub fn obstacles(&self) -> Vec<Check> {
+    pub fn obstacles(&self, failure: &str) -> Vec<Check> {
         let found = [
             self.kernel(),
             self.container(),
             self.fuse(),
             self.user_namespaces(),
             self.apparmor(),
-            self.landlock(),
+            self.mirrored_networking(failure),
             self.tracing(),
         ];
         found.into_iter().flatten().collect()
     }
 
     /// What lets a session run, but badly.
-    pub fn drawbacks(&self) -> Option<Check> {
+    pub fn drawbacks(&self) -> impl Iterator<Item = Check> {
+        self.windows_drive().into_iter().chain(self.landlock())
+    }
+
+    fn windows_drive(&self) -> Option<Check> {
         let drive = self.cwd.strip_prefix("/mnt").ok()?.iter().next()?;
         let finding = "this folder is on a Windows drive, where access is slow and a session is \
                        not told of edits made in Windows";
@@ -82,17 +86,29 @@ impl Machine {
         })
     }
 
+    /// A process can be under one seccomp listener only, and in this mode WSL has one over them all.
+    fn mirrored_networking(&self, failure: &str) -> Option<Check> {
+        let finding =
+            "under mirrored networking, WSL holds the seccomp listener that aixgate needs";
+        let remedy = "# In %UserProfile%\\.wslconfig, set networkingMode=nat under [wsl2]. Then:\n\
+                      wsl.exe --shutdown";
+        (self.is_wsl() && failure.contains("cannot install the seccomp filter"))
+            .then(|| Check::failed("wsl", finding).remedy(remedy))
+    }
+
     fn container(&self) -> Option<Check> {
         let remedy = if self.root.join("run/.containerenv").exists() {
             "podman run --device /dev/fuse --security-opt seccomp=unconfined \
              --security-opt label=disable --security-opt unmask=ALL IMAGE"
         } else if self.root.join(".dockerenv").exists() {
             "docker run --device /dev/fuse --security-opt seccomp=unconfined \
-             --security-opt apparmor=unconfined --security-opt systempaths=unconfined IMAGE"
+             --security-opt apparmor=unconfined --security-opt systempaths=unconfined IMAGE\n\
+             # Such a container is under its host's rule for user namespaces. On an Ubuntu 24.04 host:\n\
+             # sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
         } else {
             return None;
         };
-        let finding = "this is a container; check that it was started with these options";
+        let finding = "this is a container; the broker needs no option, but the view needs these";
         Some(Check::warning("container", finding).remedy(remedy))
     }
 
@@ -158,7 +174,7 @@ impl Machine {
                  # Then restart. On Fedora, add the same parameter with grubby."
             ),
         };
-        Some(Check::failed("landlock", "the kernel was started without Landlock").remedy(remedy))
+        Some(Check::warning("landlock", "the kernel was started without Landlock").remedy(remedy))
     }
 
     fn tracing(&self) -> Option<Check> {
@@ -194,6 +210,10 @@ mod tests {
     const RESTRICTED: (&str, &str) = ("proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1");
 
     fn examine(files: &[(&str, &str)]) -> Vec<Check> {
+        examine_after("", files)
+    }
+
+    fn examine_after(failure: &str, files: &[(&str, &str)]) -> Vec<Check> {
         let root = tempfile::tempdir().unwrap();
         for (name, content) in SOUND.iter().chain(files) {
             let path = root.path().join(name);
@@ -205,7 +225,7 @@ mod tests {
             binary: "/home/o'hara/my bin*/aixgate".into(),
             cwd: "/mnt/c/shop".into(),
         };
-        let mut checks = machine.obstacles();
+        let mut checks = machine.obstacles(failure);
         checks.extend(machine.drawbacks());
         checks
     }
@@ -215,6 +235,15 @@ mod tests {
         assert!(examine(&[]).is_empty());
         let profiled = ("proc/self/attr/apparmor/current", "aixgate (unconfined)\n");
         assert!(examine(&[RESTRICTED, profiled]).is_empty());
+    }
+
+    #[test]
+    fn a_filter_that_fails_on_wsl_is_put_down_to_mirrored_networking() {
+        let failure = "cannot install the seccomp filter: EBUSY";
+        let wsl = (RELEASE, "6.6.87.2-microsoft-standard-WSL2");
+        let found = &examine_after(failure, &[wsl])[0].remedy;
+        assert!(found.contains("networkingMode=nat"), "{found}");
+        assert!(examine_after(failure, &[]).is_empty());
     }
 
     #[test]

@@ -77,7 +77,7 @@ pub fn examine() -> Vec<Check> {
     let mut checks = trial::run(&config).unwrap_or_else(|error| {
         let failure = Check::error("sandbox", &error);
         #[cfg(target_os = "linux")]
-        let causes = linux::Machine::this().obstacles();
+        let causes = linux::Machine::this().obstacles(&failure.finding);
         #[cfg(not(target_os = "linux"))]
         let causes = [];
         std::iter::once(failure).chain(causes).collect()

@@ -17,7 +17,7 @@ use crate::guard::is_git_config;
 use crate::policy::{Access, Kind};
 
 /// A file that is checked at each write holds one path, or a new repository's settings.
-const LARGEST_IN_PLACE: usize = 64 << 10;
+pub const LARGEST_IN_PLACE: usize = 64 << 10;
 
 /// The real content of a checked file, or `None` if there is no file.
 pub type Content = Option<Vec<u8>>;
@@ -84,16 +84,27 @@ impl Files {
         let mut new = old.clone();
         new.resize(end.max(old.len()), 0);
         new[start..end].copy_from_slice(data);
+        self.permit_revision(by, (path, is_private), &old, &new)?;
+        file.write_all_at(data, start as u64).map(|()| data.len())
+    }
+
+    /// Asks whether a checked file that is open may go from one content to another.
+    pub(super) fn permit_revision(
+        &self,
+        by: &Caller,
+        (path, is_private): (&HostPath, bool),
+        old: &[u8],
+        new: &[u8],
+    ) -> io::Result<()> {
         let revision = Revision::Whole {
-            old: Some(&old),
-            new: Some(&new),
+            old: Some(old),
+            new: Some(new),
         };
         let request = Request::new(by, Op::Write, path, Kind::File).revising(revision);
         match is_private {
-            true => self.gate.write(request.private(true)).map(drop)?,
+            true => self.gate.write(request.private(true)).map(drop),
             // The open file is the host's, and cannot become a private copy any more.
-            false => self.gate.write_on_host(request).map(drop)?,
+            false => self.gate.write_on_host(request).map(drop),
         }
-        file.write_all_at(data, start as u64).map(|()| data.len())
     }
 }

@@ -24,7 +24,7 @@ pub fn host_tmp() -> HostPath {
 }
 
 /// A name for content on its way into place. No such name exists inside.
-pub(super) fn draft_name() -> String {
+pub fn draft_name() -> String {
     static DRAFTS: AtomicU64 = AtomicU64::new(0);
     let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
     format!("{DRAFT_PREFIX}{}-{number}", std::process::id())

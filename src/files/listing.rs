@@ -9,10 +9,10 @@ use nix::fcntl::OFlag;
 use nix::sys::stat::FileStat;
 
 use super::host::{HARMLESS, Listed};
-use super::{Files, Located, Stat, blank, host_tmp, is_draft};
+use super::{Files, Located, Stat, blank, host_tmp, is_draft, kind_of};
 use crate::gate::{HostPath, Readable};
 use crate::held::Slot;
-use crate::policy::Kind;
+use crate::policy::{Access, Kind};
 
 /// A folder whose entries are about to be shown.
 pub struct Listing<'a> {
@@ -41,6 +41,25 @@ impl Files {
         {
             names.extend(self.entries(showing_through.path()).unwrap_or_default());
         }
+        Ok(names)
+    }
+
+    /// Those of them that do show, for a backend that needs no attributes with them.
+    pub fn visible_names(&self, folder: &Readable) -> io::Result<Vec<Listed>> {
+        let (mut names, listing) = (self.names(folder)?, self.listing(folder.path())?);
+        names.retain_mut(|entry| {
+            let (path, kind) = (folder.path().child(&entry.name), kind_of(entry.format));
+            if kind != Kind::Dir
+                && entry.format != libc::S_IFREG
+                && self.gate.access(&path, kind) == Access::Stub
+            {
+                entry.format = libc::S_IFREG;
+            }
+            match self.is_scratch(folder.path()) {
+                true => listing.show(entry).is_some(),
+                false => listing.shows(&path, kind),
+            }
+        });
         Ok(names)
     }
 
@@ -89,6 +108,11 @@ impl Listing<'_> {
         self.folder.stat
     }
 
+    fn shows(&self, path: &HostPath, kind: Kind) -> bool {
+        let is_lasting = self.is_widened || !self.files.gate.is_temporary(path, kind);
+        is_lasting && !self.files.is_hidden(path, kind)
+    }
+
     /// `None` if the entry is gone or hidden.
     pub fn show(&self, entry: &Listed) -> Option<Shown> {
         let (files, name): (_, &OsStr) = (self.files, &entry.name);
@@ -107,8 +131,7 @@ impl Listing<'_> {
             }
             Err(_) => return None,
         };
-        let is_lasting = self.is_widened || !files.gate.is_temporary(&path, stat.kind());
-        (is_lasting && !files.is_hidden(&path, stat.kind())).then_some(Shown {
+        self.shows(&path, stat.kind()).then_some(Shown {
             path,
             stat,
             is_described,

@@ -10,6 +10,7 @@ mod checked;
 mod content;
 mod descriptors;
 mod entries;
+mod handed;
 mod host;
 mod journal;
 mod layout;
@@ -29,13 +30,15 @@ mod walk;
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use attributes::{NewAttributes, blank};
+pub use checked::LARGEST_IN_PLACE;
 pub use host::{Listed, Located, by_descriptor, if_present};
 pub use journal::{Journal, Mode, New, Version};
-pub use layout::{host_tmp, is_draft, is_reserved};
+pub use layout::{draft_name, host_tmp, is_draft, is_reserved};
 pub use lookup::{Lookup, Wanted};
 pub use open::{Known, OpenFile, Source};
 pub use stat::{Identity, Stamp, Stat, kind_of};
@@ -72,6 +75,8 @@ pub struct Files {
     paths: RwLock<()>,
     surveys: Surveys,
     own_sockets: Mutex<HashSet<Identity>>,
+    /// The backend gives the command the host's own descriptors.
+    hands_over: AtomicBool,
 }
 
 /// Hears of each name that is about to come or go on the host. A backend that watches the host's
@@ -109,6 +114,7 @@ impl Files {
             paths: RwLock::default(),
             surveys: Surveys::default(),
             own_sockets: Mutex::default(),
+            hands_over: AtomicBool::default(),
         })
     }
 

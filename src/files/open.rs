@@ -189,7 +189,7 @@ impl Files {
         let (permit, checked) = self.permit_writing(self.routed(request.existed(false)), true)?;
         let made = match permit {
             Permit::Host(permit) => announced(own, &[path], || {
-                let how = (flags & PASSED_ON, mode);
+                let how = (self.access_for_creating(flags & PASSED_ON), mode);
                 let (writer, stat) = self.journal.create(by, &permit, how, &self.descriptors)?;
                 Ok((Backing::Host(writer), stat))
             }),
@@ -255,7 +255,7 @@ impl Files {
     }
 }
 
-fn open_again(file: &impl AsFd, flags: OFlag) -> io::Result<File> {
+pub(super) fn open_again(file: &impl AsFd, flags: OFlag) -> io::Result<File> {
     let flags = flags | OFlag::O_CLOEXEC;
     Ok(nix::fcntl::open(&by_descriptor(file), flags, stat::Mode::empty())?.into())
 }

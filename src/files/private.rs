@@ -32,6 +32,11 @@ impl Files {
         if_present(self.locate(path).map(|found| found.stat))
     }
 
+    /// If a private copy lies at `place`, the path that it stands for.
+    pub fn path_of_copy(&self, place: &Path) -> Option<PathBuf> {
+        self.copies.path_of(place)
+    }
+
     /// Where that file really lies.
     pub(super) fn place<'a>(&self, path: &'a HostPath) -> io::Result<Cow<'a, Path>> {
         match self.copies.get(path) {

@@ -154,6 +154,20 @@ impl Gate {
         Ok(Readable::new(path, kind, ruling))
     }
 
+    /// Leave to read in a read-only direct folder, where nothing is judged or recorded.
+    pub fn read_directly<'a>(&self, path: &'a HostPath) -> Option<Readable<'a>> {
+        let direct = self.policy.direct_over(path);
+        direct.filter(|it| !it.writable).map(|_| Readable {
+            path,
+            redacted: false,
+            masked: false,
+        })
+    }
+
+    pub fn is_read_directly(&self, path: &HostPath) -> bool {
+        self.read_directly(path).is_some()
+    }
+
     /// Leave for aixgate itself to read a visible path, in order to decide on something else.
     pub fn inspect<'a>(&self, path: &'a HostPath, kind: Kind) -> io::Result<Readable<'a>> {
         match self.judge(path, kind) {

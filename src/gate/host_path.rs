@@ -34,6 +34,12 @@ impl HostPath {
         self.path.push(name);
     }
 
+    /// Goes to the folder above, which may not ignore letter case. False at the root.
+    pub fn pop(&mut self) -> bool {
+        self.folds = false;
+        self.path.pop()
+    }
+
     pub fn child(&self, name: &OsStr) -> Self {
         self.descendant([name].into_iter())
     }

@@ -129,6 +129,14 @@ impl Copies {
         slot(path).or_else(|| (path.ancestors().skip(1).find_map(slot)).map(|_| Slot::Removed))
     }
 
+    /// The path that the copy at `place` stands for.
+    pub fn path_of(&self, place: &Path) -> Option<PathBuf> {
+        let held = self.held()?;
+        let name = place.strip_prefix(&self.folder).ok()?.to_str()?;
+        let is_there = |line: &&Line| matches!(&line.now, Now::Copy(it) if it == name);
+        Some(held.lines.values().find(is_there)?.place.path.to_path_buf())
+    }
+
     /// The held entries that are directly in `folder`.
     pub fn in_folder(&self, folder: &Path) -> Vec<(OsString, Slot)> {
         let Some(held) = self.held() else {

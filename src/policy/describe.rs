@@ -16,6 +16,9 @@ impl Policy {
                 .chain(&spec.ceiling.write)
                 .map(|rule| cite(rule, Layer::Ceiling)),
         );
+        if let Some((_, rule, layer)) = &spec.backend {
+            rules.push(cite(rule, *layer));
+        }
         let mut paths: Vec<_> = spec
             .paths
             .iter()

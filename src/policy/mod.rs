@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod backend;
 mod ceiling;
 mod change;
 pub mod credentials;
@@ -29,6 +30,7 @@ mod vars;
 
 use std::path::{Path, PathBuf};
 
+pub use backend::Backend;
 pub use direct::Direct;
 pub use env::EnvRule;
 #[cfg(any(target_os = "macos", test))]

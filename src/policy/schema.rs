@@ -7,8 +7,8 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
-use super::Problem;
 use super::credentials::CredentialEntry;
+use super::{Backend, Problem};
 use crate::yaml::{self, Lines};
 
 /// A parsed policy file that knows where each entry came from.
@@ -67,6 +67,7 @@ pub struct PolicyFile {
     pub profile: Option<String>,
     pub extends: Option<String>,
     pub default: Option<Fallback>,
+    pub backend: Option<Backend>,
     #[serde(deserialize_with = "or_empty")]
     pub filesystem: Filesystem,
     #[serde(deserialize_with = "or_empty")]
@@ -127,6 +128,7 @@ impl PolicyFile {
             profile: _,
             extends,
             default: None,
+            backend: None,
             filesystem:
                 Filesystem {
                     allow_read,

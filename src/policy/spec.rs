@@ -11,7 +11,8 @@ use super::pattern::alternatives;
 use super::reveal::Reveal;
 use super::schema::Filesystem;
 use super::{
-    Document, Entry, Fallback, Layer, List, OnAllow, OnDeny, PathRule, Pattern, Problem, Rule, Vars,
+    Backend, Document, Entry, Fallback, Layer, List, OnAllow, OnDeny, PathRule, Pattern, Problem,
+    Rule, Vars,
 };
 
 /// In one file, counted with braces written out.
@@ -23,6 +24,8 @@ pub struct Spec {
     /// The file that gives the name, or `builtin:NAME`. Any file may take a built-in profile's name.
     pub profile_source: Option<String>,
     pub default: Otherwise,
+    /// The backend that a run on Linux must use.
+    pub backend: Option<(Backend, Rule, Layer)>,
     pub paths: Vec<PathRule>,
     pub(super) reveals: Vec<Reveal>,
     pub ceiling: Ceiling,
@@ -90,6 +93,7 @@ impl Spec {
             name: name.to_owned(),
             profile_source: None,
             default: Otherwise::new("default", Fallback::Deny, Self::OWN_SOURCE),
+            backend: None,
             paths: Vec::new(),
             reveals: Vec::new(),
             ceiling: Ceiling::default(),
@@ -174,6 +178,14 @@ impl Spec {
             }
             (Layer::Ceiling, _) => self.add_ceiling(document),
             _ => {}
+        }
+        if let Some(backend) = file.backend {
+            let rule = Rule::new(
+                "backend",
+                &backend.to_string(),
+                &document.source("/backend"),
+            );
+            self.backend = Some((backend, rule, layer));
         }
         self.add_network(document, layer)?;
         self.add_credentials(document, layer, vars)?;

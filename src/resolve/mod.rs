@@ -50,6 +50,8 @@ pub struct Selection {
     pub env: Vec<String>,
     pub credentials: Vec<String>,
     pub record_all: bool,
+    /// The word after `--backend`.
+    pub backend: Option<String>,
     /// Whether to keep from an agent that it is in a sandbox.
     pub no_notice: bool,
 }

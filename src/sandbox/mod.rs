@@ -22,10 +22,13 @@ pub use linux::{LinuxSandbox as Native, end_if_interrupted, enter_if_inside};
 pub use macos::{MacSandbox as Native, end_if_interrupted, enter_if_inside};
 
 use crate::gate::{Gate, HostPath};
-use crate::policy::{Direct, ExecNames};
+use crate::policy::{Backend, Direct, ExecNames};
 
 /// A command, and what the kernel has to be told ahead of it. All else is asked of the gate.
 pub struct Job {
+    /// `None` leaves the choice to the machine.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "macOS has one"))]
+    pub backend: Option<Backend>,
     pub program: PathBuf,
     pub argv: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,

@@ -3,6 +3,7 @@
 
 mod agents;
 mod asking;
+mod backend;
 mod equip;
 mod files;
 pub mod git;
@@ -100,6 +101,7 @@ pub fn run(
         .chain(proxy::secrets(&resolved.policy))
         .collect();
     let mut job = job(&resolved.policy, program.clone(), argv, &scratch)?;
+    job.backend = backend::choose(selection.backend.as_deref(), &resolved.policy)?;
     shipping::withhold(&settings, &mut job.env);
     let mut header = header::describe(&job, &resolved, &secrets);
     let _proxy_files = proxy::arrange(&mut job, config, (id, &resolved), &mut header.warnings)?;
@@ -211,6 +213,7 @@ fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) 
         set_variable(&mut env, "PATH", path);
     }
     Ok(Job {
+        backend: None,
         program,
         argv: argv.to_vec(),
         env,

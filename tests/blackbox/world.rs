@@ -22,6 +22,13 @@ pub const PATIENCE: Duration = Duration::from_secs(180);
 /// How long a world may last, which bounds every wait for a process in it.
 const LIFETIME: Duration = Duration::from_secs(660);
 
+const BACKEND: &str = "AIXGATE_BACKEND";
+
+/// Whether the tests were told to use the broker. `tests/not-on-the-broker` lists those that cannot.
+pub fn on_broker() -> bool {
+    std::env::var_os(BACKEND).is_some_and(|it| it == "broker")
+}
+
 pub struct World {
     _watchdog: Watchdog,
     dir: TempDir,
@@ -121,7 +128,8 @@ impl World {
         }
     }
 
-    /// `program` as the test user, in the project, with nothing of the tests' own environment.
+    /// `program` as the test user, in the project, with nothing of the tests' own environment
+    /// but the choice of a backend.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         let path = format!(
@@ -133,6 +141,7 @@ impl World {
             .env("PATH", path)
             .env("HOME", &self.home)
             .env("TMPDIR", self.path("/tmp"))
+            .envs(std::env::var_os(BACKEND).map(|it| (BACKEND, it)))
             .current_dir(&self.project)
             .stdin(Stdio::null());
         if let Some(user) = &self.user {

@@ -2,6 +2,8 @@
 //!
 //! Writes are gathered into edits, and each edit is one record. An edit lasts from the first write
 //! until a writer closes the file, another writer starts, or something else happens to the file.
+//! Where the command has the descriptor itself, no write is seen. An edit is then under way from
+//! the open on, and whenever one ends the next begins, until the last writer is closed.
 
 use std::fs::File;
 use std::io;
@@ -38,6 +40,8 @@ struct Edit {
     /// `None` for a file that the writer made.
     before: Option<State>,
     under_way: UnderWay,
+    /// The command has the descriptor.
+    is_handed_over: bool,
 }
 
 /// One open of a host file for writing. Give it to [`Journal::close`] in the end.
@@ -56,12 +60,13 @@ impl Writer {
             file: self.file.clone(),
             before,
             under_way,
+            is_handed_over: false,
         }
     }
 }
 
 impl Journal {
-    /// Makes a new regular file, which is open for reading too.
+    /// Makes a new regular file.
     pub(in crate::files) fn create(
         &self,
         by: &Arc<Caller>,
@@ -69,8 +74,7 @@ impl Journal {
         (flags, mode): (OFlag, Mode),
         descriptors: &Descriptors,
     ) -> io::Result<(Writer, FileStat)> {
-        // Whoever makes a file may read it, which saves opening it again for its hash.
-        let flags = flags & !OFlag::O_ACCMODE | OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
+        let flags = flags | OFlag::O_CREAT | OFlag::O_EXCL;
         let open = |mode: stat::Mode| self.host.open(permit.path(), flags | HARMLESS, mode.bits());
         let under_way = self.intend_new(by, permit.path(), libc::S_IFREG, b"");
         let file = File::from(mode.apply(false, open)?);
@@ -101,6 +105,24 @@ impl Journal {
             identity,
             edit: written.edit.clone(),
             has_written: AtomicBool::new(false),
+        }
+    }
+
+    /// Starts the edit of a writer whose descriptor goes to the command. The journal goes on with
+    /// `locator`, since the file does not count as closed while any writable descriptor is left.
+    pub(in crate::files) fn hand_over(
+        &self,
+        writer: &mut Writer,
+        locator: Descriptor,
+    ) -> io::Result<()> {
+        writer.file = Arc::new(locator);
+        loop {
+            self.edit(writer, |_| Ok(()))?;
+            // Another thread can have ended the edit in between.
+            if let Some(edit) = &mut *writer.edit.lock() {
+                (edit.file, edit.is_handed_over) = (writer.file.clone(), true);
+                return Ok(());
+            }
         }
     }
 
@@ -140,7 +162,13 @@ impl Journal {
         self.gate.ensure_recording()?;
         // Each writer gets a record of its own, but writers that take turns do not get one a turn.
         if !writer.has_written.swap(true, Ordering::Relaxed) {
-            self.end_edit(&mut edit);
+            let next = self.end_edit(&mut edit);
+            *edit = next.map(|next| {
+                self.resume(Edit {
+                    by: writer.by.clone(),
+                    ..next
+                })
+            });
         }
         let edit = match &mut *edit {
             Some(edit) => edit,
@@ -156,7 +184,11 @@ impl Journal {
 
     pub(in crate::files) fn close(&self, writer: &Writer) {
         if writer.has_written.load(Ordering::Relaxed) {
-            self.end_edit(&mut writer.edit.lock());
+            let is_last =
+                || (self.written.lock().get(&writer.identity)).is_none_or(|it| it.writers == 1);
+            let mut edit = writer.edit.lock();
+            let next = self.end_edit(&mut edit).filter(|_| !is_last());
+            *edit = next.map(|next| self.resume(next));
         }
         let mut written = self.written.lock();
         if let Some(file) = written.get_mut(&writer.identity) {
@@ -259,41 +291,63 @@ impl Journal {
         files.dedup();
         let edits: Vec<_> = files.into_iter().flat_map(|it| self.edit_of(it)).collect();
         let mut locked: Vec<_> = edits.iter().map(|edit| edit.lock()).collect();
-        locked.iter_mut().for_each(|edit| self.end_edit(edit));
-        change()
+        let next: Vec<_> = locked.iter_mut().map(|edit| self.end_edit(edit)).collect();
+        let outcome = change();
+        for (edit, next) in locked.iter_mut().zip(next) {
+            **edit = next.map(|next| self.resume(next));
+        }
+        outcome
     }
 
     /// For the end of the session, when the kernel no longer reports closes.
     pub fn end_all_edits(&self) {
         let edits: Vec<_> = (self.written.lock().values().map(|it| it.edit.clone())).collect();
-        edits.iter().for_each(|it| self.end_edit(&mut it.lock()));
+        edits
+            .iter()
+            .for_each(|it| drop(self.end_edit(&mut it.lock())));
     }
 
     fn edit_of(&self, file: Identity) -> Option<Arc<Mutex<Option<Edit>>>> {
         Some(self.written.lock().get(&file)?.edit.clone())
     }
 
-    fn end_edit(&self, edit: &mut Option<Edit>) {
-        let Some(Edit {
-            by,
-            file,
-            before,
-            under_way: _under_way,
-        }) = edit.take()
-        else {
-            return;
-        };
-        let record = || -> io::Result<()> {
-            let file = file.get()?;
-            let (after, _) = self.keep_open(&by, &file, Age::New)?;
+    /// Records an edit. If the command may still be writing, gives the edit that goes on from there.
+    fn end_edit(&self, edit: &mut Option<Edit>) -> Option<Edit> {
+        let edit = edit.take()?;
+        let record = || -> io::Result<State> {
+            let file = edit.file.get()?;
+            if edit.is_handed_over {
+                self.digests.forget(fstat(&*file)?.identity());
+            }
+            let (after, _) = self.keep_open(&edit.by, &file, Age::New)?;
             let _order = self.order.read();
             for name in self.names_of(&*file, &after.stat, None) {
-                self.record(&by, &name, before.as_ref(), Some(&after));
+                self.record(&edit.by, &name, edit.before.as_ref(), Some(&after));
             }
-            Ok(())
+            Ok(after)
         };
-        if let Err(error) = record() {
+        let after = record().inspect_err(|error| {
             tracing::warn!(%error, "an edit could not be looked at, and has only its event");
+        });
+        let before = Some(after.ok().filter(|_| edit.is_handed_over)?);
+        let under_way = UnderWay::default();
+        Some(Edit {
+            before,
+            under_way,
+            ..edit
+        })
+    }
+
+    /// Starts such an edit. The file may have got another mode or name since, but its content is
+    /// taken as it was recorded, so that no write falls between two records.
+    fn resume(&self, mut edit: Edit) -> Edit {
+        if let (Ok(file), Some(before)) = (edit.file.get(), &mut edit.before)
+            && let Ok(now) = fstat(&*file)
+        {
+            before.stat.st_mode = now.st_mode;
+            let names = self.names.lock().of(now.identity());
+            edit.under_way = self.intend_edit(&edit.by, &names, before, None);
         }
+        edit
     }
 }

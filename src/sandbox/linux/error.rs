@@ -27,6 +27,19 @@ pub struct SetupError {
     cause: String,
 }
 
+impl SetupError {
+    /// Whether the machine lacks something that only the view needs.
+    pub fn is_the_views_alone(&self) -> bool {
+        use Step::*;
+        matches!(self.step, Namespaces | Network | FuseDevice | View | Proc)
+    }
+
+    /// The first line, without the cure.
+    pub fn cause(&self) -> String {
+        format!("{}: {}", self.step.failure(), self.cause)
+    }
+}
+
 impl Step {
     pub fn failed(self, cause: impl Display) -> SetupError {
         SetupError {
@@ -79,14 +92,14 @@ impl Step {
             }
             Self::Privileges | Self::Seccomp => {
                 "The kernel needs CONFIG_SECCOMP_FILTER, and no outer sandbox may forbid seccomp \
-                 or hold a seccomp listener of its own. Run aixgate outside it."
+                 or hold a seccomp listener of its own. Run aixgate outside it.\n\
+                 WSL holds one under `networkingMode=mirrored`; `aixgate doctor` gives the remedy."
             }
             Self::Landlock => {
-                "Linux 5.15 or later is needed, with `landlock` in /sys/kernel/security/lsm; \
-                 if it is missing, add it to the `lsm=` boot parameter."
+                "Unset AIXGATE_LANDLOCK_ABI, and do not run aixgate under 16 layers of Landlock."
             }
             Self::Tracing => {
-                "Set kernel.yama.ptrace_scope to 2 or less, and do not run aixgate under `strace -f` or a debugger."
+                "Set kernel.yama.ptrace_scope to 2 or less (for the broker, 1 or less), and do not run aixgate under `strace -f` or a debugger."
             }
         }
     }

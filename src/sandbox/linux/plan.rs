@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inside::landlock::Abi;
 use super::view::{Pin, View};
+use crate::policy::Backend;
 use crate::sandbox::{Job, notes};
 
 pub const NOTES_SOCKET: &str = "/dev/aixgate.sock";
@@ -21,13 +22,15 @@ pub const NOTES_SOCKET: &str = "/dev/aixgate.sock";
 /// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
+    pub backend: Backend,
     pub program: OsString,
     pub argv: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub cwd: OsString,
     /// A folder to mount the view on, until it becomes the root.
     pub stage: OsString,
-    /// What goes on top of the view, each folder before those below it.
+    /// What goes on top of the view, each folder before those below it. The broker mounts nothing,
+    /// and lists here the folders that it lets be read unjudged.
     pub mounts: Vec<(OsString, Source)>,
     pub terminal: Option<OsString>,
     /// The folders in which Landlock allows reading.
@@ -48,7 +51,7 @@ pub enum Source {
 
 impl Plan {
     /// Also pins, in the view, each path that a mount or a Landlock rule will hang on.
-    pub fn new(job: &Job, view: &View, landlock: Abi, own_network: bool) -> Result<Self> {
+    pub fn for_view(job: &Job, view: &View, landlock: Abi, own_network: bool) -> Result<Self> {
         let mounts = mounts(job, view);
         let fixed = ["/proc", "/dev", "/tmp"].map(Path::new);
         for path in mounts.keys().copied().chain(fixed) {
@@ -65,24 +68,52 @@ impl Plan {
             let nearest = folders.find(pinned);
             readable.extend(nearest);
         }
+        Ok(Self {
+            mounts: mounts
+                .into_iter()
+                .map(|(path, source)| (path.into(), source))
+                .collect(),
+            readable: readable.into_iter().map(Into::into).collect(),
+            own_network,
+            ..Self::bare(job, Backend::View, landlock)?
+        })
+    }
+
+    /// `cwd` is where the command's working folder lies on the host.
+    pub fn for_broker(job: &Job, landlock: Abi, cwd: &Path) -> Result<Self> {
+        let direct = job.direct.iter().map(|direct| direct.path.as_path());
+        let granted = job.grants.iter().map(AsRef::as_ref).chain(direct);
+        let existing = granted.filter_map(|path: &Path| path.ancestors().find(|it| it.exists()));
+        let readable: BTreeSet<_> = existing.chain([&*job.scratch]).collect();
+        let read_only = job.direct.iter().filter(|direct| !direct.writable);
+        let as_it_is = Source::Host { writable: false };
+        Ok(Self {
+            cwd: cwd.into(),
+            mounts: read_only
+                .map(|it| (it.path.clone().into(), as_it_is))
+                .collect(),
+            readable: readable.into_iter().map(Into::into).collect(),
+            ..Self::bare(job, Backend::Broker, landlock)?
+        })
+    }
+
+    fn bare(job: &Job, backend: Backend, landlock: Abi) -> Result<Self> {
         let mut env = job.env.clone();
         env.retain(|(name, _)| name != notes::VARIABLE);
         env.push((notes::VARIABLE.into(), NOTES_SOCKET.into()));
         turn_off_leak_check(&mut env);
         Ok(Self {
+            backend,
             program: job.program.clone().into(),
             argv: job.argv.clone(),
             env,
             cwd: job.cwd.clone().into(),
             stage: job.scratch.as_os_str().into(),
-            mounts: mounts
-                .into_iter()
-                .map(|(path, source)| (path.into(), source))
-                .collect(),
+            mounts: Vec::new(),
             terminal: terminal()?,
-            readable: readable.into_iter().map(Into::into).collect(),
+            readable: Vec::new(),
             landlock,
-            own_network,
+            own_network: false,
         })
     }
 
@@ -141,6 +172,7 @@ fn mounts<'a>(job: &'a Job, view: &'a View) -> BTreeMap<&'a Path, Source> {
     }
     for direct in job.direct.iter().filter(|direct| !direct.writable) {
         let on_path = view
+            .catalog
             .filtered_path_folders()
             .filter(|folder| folder.starts_with(&direct.path));
         for folder in direct.served.iter().map(AsRef::as_ref).chain(on_path) {

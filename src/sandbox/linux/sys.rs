@@ -1,4 +1,4 @@
-//! System calls that nix does not wrap. With `calls/listener.rs`, this is all of the sandbox's unsafe code.
+//! System calls that nix does not wrap. With `listener.rs`, this is all of the sandbox's unsafe code.
 
 use std::ffi::{c_int, c_long};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -7,7 +7,7 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::sys::ptrace::Request;
 use nix::sys::signal::{SigHandler, Signal, signal};
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType};
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
 use seccompiler::sock_filter;
@@ -76,6 +76,7 @@ pub fn syscall_at_stop(tracee: Pid) -> Result<Option<Syscall>> {
         arch: info.arch,
         number: (call.nr as i32).into(),
         args: call.args,
+        stack: info.stack_pointer,
     }))
 }
 
@@ -109,7 +110,7 @@ pub fn borrow_descriptor(process: &OwnedFd, number: RawFd) -> Result<OwnedFd> {
 
 /// Brings up the loopback of this process's network namespace.
 pub fn raise_loopback() -> Result<()> {
-    let any = socket(
+    let any = nix::sys::socket::socket(
         AddressFamily::Inet,
         SockType::Datagram,
         SockFlag::SOCK_CLOEXEC,
@@ -159,9 +160,18 @@ pub fn irrevocably_drop_capabilities() -> Result<()> {
             Err(errno) => return Err(errno),
         }
     }
+    keep_only_capabilities(0)
+}
+
+/// For a process that may not shrink its bounding set. With `no_new_privs`, no exec gives any back.
+/// `kept` has a bit for each of the first 32.
+pub fn keep_only_capabilities(kept: u32) -> Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
-    let (header, sets) = ([VERSION_3, 0], [0_u32; 6]);
-    // SAFETY: version 3 reads a header of two words and two triples of words.
+    let (mut header, mut sets) = ([VERSION_3, 0], [0_u32; 6]);
+    // SAFETY: version 3 takes a header of two words and two triples of words.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capget, &mut header, &mut sets) })?;
+    let sets = [sets[0] & kept, sets[1] & kept, 0, 0, 0, 0];
+    // SAFETY: the same.
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, &header, &sets) }).map(drop)
 }
 
@@ -192,4 +202,68 @@ pub fn install_listening_filter(program: &[sock_filter], flags: libc::c_ulong) -
 pub fn flock(file: impl AsFd, operation: c_int) -> Result<()> {
     // SAFETY: takes no pointer.
     Errno::result(unsafe { libc::flock(file.as_fd().as_raw_fd(), operation) }).map(drop)
+}
+
+/// `kill`, with any signal: nix's takes no real-time ones.
+pub fn send_signal(target: c_int, signal: c_int) -> Result<()> {
+    // SAFETY: takes no pointer.
+    Errno::result(unsafe { libc::kill(target, signal) }).map(drop)
+}
+
+/// `socket`, with the numbers that another process gave.
+pub fn socket(family: c_int, kind: c_int, protocol: c_int) -> Result<OwnedFd> {
+    // SAFETY: takes no pointer.
+    Errno::result(unsafe { libc::socket(family, kind, protocol) }).map(adopt)
+}
+
+pub fn connect(socket: &OwnedFd, address: &[u8]) -> Result<()> {
+    let (start, length) = (address.as_ptr().cast(), address.len() as u32);
+    // SAFETY: the kernel copies `length` bytes, and needs no alignment for that.
+    Errno::result(unsafe { libc::connect(socket.as_raw_fd(), start, length) }).map(drop)
+}
+
+pub fn bind(socket: &OwnedFd, address: &[u8]) -> Result<()> {
+    let (start, length) = (address.as_ptr().cast(), address.len() as u32);
+    // SAFETY: as for `connect`.
+    Errno::result(unsafe { libc::bind(socket.as_raw_fd(), start, length) }).map(drop)
+}
+
+/// nix refuses a long backlog, which the kernel only shortens.
+pub fn listen(socket: &OwnedFd, backlog: c_int) -> Result<()> {
+    // SAFETY: takes no pointer.
+    Errno::result(unsafe { libc::listen(socket.as_raw_fd(), backlog) }).map(drop)
+}
+
+pub fn pty_number(master: &OwnedFd) -> Result<u32> {
+    let mut number = 0_u32;
+    // SAFETY: the request writes one `unsigned int`.
+    Errno::result(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &mut number) })?;
+    Ok(number)
+}
+
+/// On 64-bit machines, libc's structure is the kernel's.
+pub fn bytes_of_stat(stat: &libc::stat) -> &[u8] {
+    // SAFETY: it is all integers, with fields where there would be padding.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(stat).cast(), size_of_val(stat)) }
+}
+
+/// The bytes that `statfs` gives.
+pub fn volume_statistics(file: &OwnedFd) -> Result<[u8; size_of::<libc::statfs>()]> {
+    let mut bytes = [0; _];
+    // SAFETY: the kernel writes one such structure, and needs no alignment for that.
+    Errno::result(unsafe { libc::syscall(libc::SYS_fstatfs, file.as_raw_fd(), &mut bytes) })?;
+    Ok(bytes)
+}
+
+/// `get` is `shmget`, `semget` or `msgget`, and `rest` its arguments after the key.
+pub fn make_ipc_object(get: c_long, rest: [u64; 2]) -> Result<c_int> {
+    // SAFETY: these take no pointer.
+    let id = unsafe { libc::syscall(get, libc::IPC_PRIVATE, rest[0], rest[1]) };
+    Errno::result(id).map(|id| id as c_int)
+}
+
+/// `control` is `shmctl`, `semctl` or `msgctl`.
+pub fn remove_ipc_object(control: c_long, id: c_int) -> Result<()> {
+    // SAFETY: `IPC_RMID` is 0, wherever the call has its command, and takes no pointer.
+    Errno::result(unsafe { libc::syscall(control, id, 0, 0, 0) }).map(drop)
 }

@@ -19,6 +19,8 @@ pub struct Syscall {
     pub arch: u32,
     pub number: i64,
     pub args: [u64; 6],
+    /// The stack pointer.
+    pub stack: u64,
 }
 
 /// One stop of one thread. A held thread can be killed and its id given to another, so the serial
@@ -43,6 +45,8 @@ pub enum Event {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Verdict {
     Continue,
+    /// The call is made with these arguments. The thread has its own back afterwards.
+    Redirect([u64; 6]),
     /// The call is skipped, and returns this errno.
     Fail(i32),
     Kill,

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
@@ -13,12 +14,18 @@ use nix::sys::stat::Mode;
 use super::Calls;
 use crate::files::by_descriptor;
 use crate::gate::{Caller, Exec};
+use crate::sandbox::linux::broker::Redirect;
 use crate::sandbox::linux::process::Thread;
-use crate::sandbox::linux::programs::{Candidate, Identified};
+use crate::sandbox::linux::programs::{Candidate, Identified, MOST_INTERPRETERS, interpreter_of};
 use crate::sandbox::linux::tracing::Syscall;
 
-/// The kernel's limit on scripts whose interpreters are scripts.
-const MOST_INTERPRETERS: usize = 5;
+/// What is noted of a thread that asks for an exec. /proc forgets the old program.
+pub struct BeforeExec {
+    by: Arc<Caller>,
+    parent: u32,
+    /// The script whose interpreter the broker has put in its place.
+    script: Option<OsString>,
+}
 
 /// The programs that one exec runs, the one that is meant first.
 #[derive(Default)]
@@ -29,10 +36,13 @@ struct Chain {
 
 impl Calls {
     /// Decides on an exec that the kernel has not yet begun.
-    pub(super) fn screen_exec(&self, thread: Thread, call: &Syscall) -> io::Result<()> {
+    pub(super) fn screen_exec(
+        &self,
+        thread: Thread,
+        call: &Syscall,
+    ) -> io::Result<Option<Redirect>> {
         let (by, parent) = self.callers.with_parent(thread);
-        // A new program must see all that the host did before it was started.
-        self.view.catch_up();
+        let redirect = self.backend.before_exec(thread, call)?;
         // A request that cannot be read goes ahead, since whatever it loads is judged afterwards.
         if self.gate.limits_exec()
             && let Some((program, argv)) = self.requested(thread, call)
@@ -42,18 +52,19 @@ impl Calls {
                 self.gate.screen_exec(exec)
             })?;
         }
-        self.before_exec.lock().insert(thread, (by, parent));
-        Ok(())
+        let script = redirect.as_ref().and_then(|it| it.script.clone());
+        self.before_exec
+            .lock()
+            .insert(thread, BeforeExec { by, parent, script });
+        Ok(redirect)
     }
 
     /// Decides on the program that `process` has loaded, after an exec by its thread `caller`.
     pub(super) fn confirm_exec(&self, process: Thread, caller: Thread) -> io::Result<()> {
-        let (by, parent) = self
-            .before_exec
-            .lock()
-            .remove(&caller)
-            .ok_or(Errno::ESRCH)?;
-        self.judge_loaded((&by, parent), process)?;
+        let before = self.before_exec.lock().remove(&caller);
+        let BeforeExec { by, parent, script } = before.ok_or(Errno::ESRCH)?;
+        self.backend.after_exec(process)?;
+        self.judge_loaded((&by, parent), process, script)?;
         self.running.insert(process);
         Ok(())
     }
@@ -72,14 +83,16 @@ impl Calls {
     fn predict_chain(&self, thread: Thread, mut program: Candidate, argv: &[OsString]) -> Chain {
         let (mut chain, mut argv) = (Chain::default(), argv.to_vec());
         for _ in 0..MOST_INTERPRETERS {
-            let Some(line) = program.interpreter() else {
+            let Some(line) = interpreter_of(&program.content) else {
                 break;
             };
             let Some(interpreter) = self.find(thread, libc::AT_FDCWD, line[0].as_ref()) else {
                 break;
             };
             let script = program.path.clone().into();
-            chain.programs.push(self.view.identify(program, &argv));
+            chain
+                .programs
+                .push(self.backend.catalog().identify(program, &argv));
             argv = line
                 .into_iter()
                 .chain([script])
@@ -91,21 +104,27 @@ impl Calls {
         chain
     }
 
-    fn judge_loaded(&self, by: (&Caller, u32), process: Thread) -> io::Result<()> {
+    fn judge_loaded(
+        &self,
+        by: (&Caller, u32),
+        process: Thread,
+        script: Option<OsString>,
+    ) -> io::Result<()> {
         let argv = process.loaded_arguments()?;
-        let exe = process.link("exe")?;
+        let exe = self.backend.inside_path(process.link("exe")?);
         self.callers.loaded(process.0, by.1, exe.clone());
-        let binary = self
-            .view
-            .candidate(&exe)
-            .unwrap_or_else(|| Candidate::unknown(exe));
+        let binary = self.backend.catalog().candidate(&exe);
+        let binary = binary.unwrap_or_else(|| Candidate::unknown(exe));
         // For a script, the kernel loads the interpreter and puts the script's name among its arguments.
-        let name = process.loaded_name()?;
+        let name = script.map_or_else(|| process.loaded_name(), Ok)?;
         let position = argv.iter().skip(1).position(|word| *word == name);
         let named = (self.find(process, libc::AT_FDCWD, name.as_ref())).map(|it| (it, position));
         let (programs, mut binary) = match named {
             Some((same, _)) if same.path == binary.path => (Vec::new(), same),
-            Some((script, Some(at))) => (vec![self.view.identify(script, &argv[at + 1..])], binary),
+            Some((script, Some(at))) => (
+                vec![self.backend.catalog().identify(script, &argv[at + 1..])],
+                binary,
+            ),
             _ => (Vec::new(), binary),
         };
         if binary.agent_writable {
@@ -124,7 +143,7 @@ impl Calls {
 
     /// Adds a program and, before it if it is the dynamic loader, the one that it is told to load.
     fn add_binary(&self, chain: &mut Chain, thread: Thread, binary: Candidate, argv: &[OsString]) {
-        let binary = self.view.identify(binary, argv);
+        let binary = self.backend.catalog().identify(binary, argv);
         if let Some((file, argv)) = binary.loads() {
             let loaded = self.loaded(thread, file, &argv);
             chain.loads_unknown = loaded.as_ref().is_none_or(|it| it.loads().is_some());
@@ -138,8 +157,12 @@ impl Calls {
         // It looks for a bare name among its libraries.
         let name = Some(file).filter(|it| it.as_encoded_bytes().contains(&b'/'))?;
         let path = thread.absolute(libc::AT_FDCWD, name.as_ref()).ok()?;
-        if let Some(program) = self.view.candidate(&path) {
-            return Some(self.view.identify(program, argv));
+        if let Some(program) = self
+            .backend
+            .catalog()
+            .candidate(&self.backend.inside_path(path.clone()))
+        {
+            return Some(self.backend.catalog().identify(program, argv));
         }
         self.gate.limits_exec().then_some(())?;
         let how = OpenHow::new()
@@ -153,11 +176,16 @@ impl Calls {
         let file = openat2(root.ok()?, &path, how).ok()?;
         let content = by_descriptor(&file);
         let program = Candidate::unknown(fs::read_link(&content).ok()?);
-        Some(self.view.identify(Candidate { content, ..program }, argv))
+        Some(
+            self.backend
+                .catalog()
+                .identify(Candidate { content, ..program }, argv),
+        )
     }
 
     fn find(&self, thread: Thread, at: i32, path: &Path) -> Option<Candidate> {
-        self.view.candidate(&thread.absolute(at, path).ok()?)
+        let path = self.backend.inside_path(thread.absolute(at, path).ok()?);
+        self.backend.catalog().candidate(&path)
     }
 
     fn ask(
@@ -170,7 +198,9 @@ impl Calls {
     ) -> io::Result<()> {
         let programs: Vec<_> = chain.programs.iter().map(Identified::for_policy).collect();
         let parent = self.running.nearest_ancestor(parent);
-        let cwd = thread.link("cwd").unwrap_or_default();
+        let cwd = self
+            .backend
+            .inside_path(thread.link("cwd").unwrap_or_default());
         question(&Exec {
             by,
             parent,

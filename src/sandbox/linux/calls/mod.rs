@@ -1,7 +1,7 @@
 //! The supervisor's decisions on the system calls that the seccomp filter traps.
 
+mod backend;
 mod exec;
-mod listener;
 mod socket_owner;
 mod sockets;
 pub mod unix_sockets;
@@ -14,24 +14,24 @@ use std::thread::JoinHandle;
 use nix::errno::Errno;
 use parking_lot::Mutex;
 
+pub use backend::Serving;
+
+use self::exec::BeforeExec;
+use super::broker::Redirect;
 use super::inside::seccomp::{Handling, classify};
-use super::origins::Origins;
 use super::process::{Callers, Running, Thread};
 use super::tracing::{Event, Syscall, Tracing, Verdict};
-use super::view::View;
-use crate::gate::{Caller, Gate};
+use crate::gate::Gate;
 
 /// A decision can take a while, as when it hashes a program, and others must not wait for it.
 const THREADS: usize = 4;
 
 struct Calls {
-    view: Arc<View>,
+    backend: Serving,
     gate: Arc<Gate>,
     callers: Arc<Callers>,
-    origins: Origins,
     running: Running,
-    /// Who each thread that has asked for an exec was, and its parent. /proc forgets the old program.
-    before_exec: Mutex<HashMap<Thread, (Arc<Caller>, u32)>>,
+    before_exec: Mutex<HashMap<Thread, BeforeExec>>,
 }
 
 /// The threads that answer the tracer.
@@ -40,16 +40,14 @@ pub struct Workers(Vec<JoinHandle<()>>);
 impl Workers {
     pub fn start(
         tracing: &Arc<Tracing>,
-        view: Arc<View>,
+        backend: Serving,
         gate: Arc<Gate>,
         callers: Arc<Callers>,
-        origins: Origins,
     ) -> io::Result<Self> {
         let calls = Arc::new(Calls {
-            view,
+            backend,
             gate,
             callers,
-            origins,
             running: Running::default(),
             before_exec: Mutex::default(),
         });
@@ -93,25 +91,29 @@ impl Calls {
             let (by, is_probe) = (self.callers.of(thread), errno == Errno::ENOSYS);
             (self.gate.refuse_syscall(&by, name, is_probe)).and(Err(errno.into()))
         };
-        let outcome = match classify(call) {
-            Some(Handling::Exec) => self.screen_exec(thread, call),
-            Some(Handling::Connect) => self.connect(thread, call),
-            Some(Handling::Watch) => {
-                self.view.start_replaying();
-                Ok(())
+        let outcome = match (classify(call), &self.backend) {
+            (Some(Handling::Exec), _) => self.screen_exec(thread, call),
+            (Some(Handling::Connect), Serving::View(_, origins)) => {
+                self.connect(thread, call, origins).map(|()| None)
             }
-            Some(Handling::Refuse(name)) => refuse(name, Errno::EPERM),
-            Some(Handling::Absent(name)) => refuse(name, Errno::ENOSYS),
+            (Some(Handling::Watch), Serving::View(view, _)) => {
+                view.start_replaying();
+                Ok(None)
+            }
+            (Some(Handling::Refuse(name)), _) => refuse(name, Errno::EPERM),
+            (Some(Handling::Absent(name)), _) => refuse(name, Errno::ENOSYS),
             // A program whose every call is refused could not even exit.
-            Some(Handling::Foreign) => {
+            (Some(Handling::Foreign), _) => {
                 let _ = refuse("foreign-abi", Errno::EPERM);
                 return Verdict::Kill;
             }
+            (_, Serving::Broker(broker)) => broker.decide_traced(thread, call),
             // A filter of the program's own asked for a tracer. It gets the answer for having none.
-            None => Err(Errno::ENOSYS.into()),
+            (None, Serving::View(..)) => Err(Errno::ENOSYS.into()),
         };
         match outcome {
-            Ok(()) => Verdict::Continue,
+            Ok(None) => Verdict::Continue,
+            Ok(Some(Redirect { args, .. })) => Verdict::Redirect(args),
             Err(error) => Verdict::Fail(error.raw_os_error().unwrap_or(libc::EIO)),
         }
     }

@@ -3,13 +3,11 @@
 //! Each is made in an empty network namespace, from where it can name none of the host's abstract
 //! sockets. A tracer cannot hand a descriptor over, so these calls arrive on a seccomp listener.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::os::fd::OwnedFd;
 
-use nix::sys::uio::{RemoteIoVec, process_vm_writev};
-
-use super::listener::{Call, Listener};
 use crate::sandbox::linux::channel::{Helper, HelperRequest};
+use crate::sandbox::linux::listener::{Call, Listener};
 
 /// Answers calls until no process is left to make any.
 pub fn serve(listener: OwnedFd, helper: Helper) -> io::Result<()> {
@@ -36,12 +34,8 @@ fn make(call: &Call, helper: &Helper) -> io::Result<()> {
             for socket in both {
                 numbers.extend(call.give(socket, close_on_exec)?.to_ne_bytes());
             }
-            let remote = RemoteIoVec {
-                base: results as usize,
-                len: numbers.len(),
-            };
-            process_vm_writev(call.thread.pid(), &[IoSlice::new(&numbers)], &[remote])?;
-            call.succeed();
+            call.thread.write(results, &numbers)?;
+            call.give_value(0);
         }
     }
     Ok(())

@@ -9,10 +9,12 @@ use std::path::Path;
 
 use nix::errno::Errno;
 use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, chdir, execvpe, setpgid};
 
 use super::{landlock, seccomp};
+use crate::policy::Backend;
 use crate::sandbox::linux::channel::{Channel, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::Plan;
@@ -25,10 +27,9 @@ pub fn run(plan: &Plan, control: &Channel, mut go: PipeReader) -> Result<(), Set
     chdir(cwd)
         .map_err(|cause| Step::WorkingFolder.failed(format!("{}: {cause}", cwd.display())))?;
 
-    (sys::irrevocably_drop_capabilities().and_then(|()| prctl::set_no_new_privs()))
-        .map_err(|cause| Step::Privileges.failed(cause))?;
+    give_up_privileges(plan).map_err(|cause| Step::Privileges.failed(cause))?;
     landlock::restrict(plan).map_err(|cause| Step::Landlock.failed(cause))?;
-    let listener = seccomp::install(plan.landlock).map_err(|cause| Step::Seccomp.failed(cause))?;
+    let listener = seccomp::install(plan).map_err(|cause| Step::Seccomp.failed(cause))?;
     let handed = Vec::from_iter(listener.as_ref().map(AsFd::as_fd));
     control.send(&Report::Done, &handed).map_err(failed)?;
     drop(listener);
@@ -39,6 +40,21 @@ pub fn run(plan: &Plan, control: &Channel, mut go: PipeReader) -> Result<(), Set
     control
         .send(&Report::NotRun(errno as i32), &[])
         .map_err(failed)
+}
+
+fn give_up_privileges(plan: &Plan) -> nix::Result<()> {
+    /// With it, root can enter and run what the supervisor lets it see of other users' files. The
+    /// kernel opens no other file for the command.
+    const DAC_OVERRIDE: u32 = 1 << 1;
+    match plan.backend {
+        Backend::View => sys::irrevocably_drop_capabilities()?,
+        Backend::Broker => sys::keep_only_capabilities(DAC_OVERRIDE)?,
+    }
+    if plan.backend == Backend::Broker && !plan.landlock.is_present() {
+        // The kernel writes a core file without a system call, and only Landlock would stop it.
+        setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    }
+    prctl::set_no_new_privs()
 }
 
 /// A process group of its own, and signals as a shell would leave them.

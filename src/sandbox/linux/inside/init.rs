@@ -1,4 +1,5 @@
-//! Process 1 of the sandbox. When it ends, the kernel kills every process that is left.
+//! Process 1 of the sandbox. When it ends, every process that is left is killed.
+//! Under the broker it has another number, and only adopts orphans as process 1 does.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -11,6 +12,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, pipe2};
 
 use super::{command, finish, mounts};
+use crate::policy::Backend;
 use crate::sandbox::linux::channel::{Channel, Order, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::Plan;
@@ -19,9 +21,12 @@ use crate::sandbox::linux::sys;
 pub fn run(plan: &Plan, control: &Channel) -> Result<(), SetupError> {
     let failed = |cause| Step::Start.failed(cause);
     prctl::set_pdeathsig(Signal::SIGKILL).map_err(failed)?;
-    let notes = mounts::build_root(plan)?;
-    (control.send(&Report::Done, &[notes.as_fd()])).map_err(|cause| Step::Start.failed(cause))?;
-    drop(notes);
+    if plan.backend == Backend::View {
+        let notes = mounts::build_root(plan)?;
+        (control.send(&Report::Done, &[notes.as_fd()]))
+            .map_err(|cause| Step::Start.failed(cause))?;
+    }
+    prctl::set_child_subreaper(true).map_err(failed)?;
 
     let (start_signal, start_command) = pipe2(nix::fcntl::OFlag::O_CLOEXEC).map_err(failed)?;
     let Some(command) = sys::fork_with(0).map_err(failed)? else {

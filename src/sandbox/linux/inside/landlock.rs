@@ -1,6 +1,6 @@
-//! Landlock: the kernel's own upper bound, should the view be got round.
+//! Landlock: the kernel's own upper bound, should the backend be got round.
 //!
-//! Its rules hang on the view's folders, so they allow nothing that is reached another way.
+//! Under the view, its rules hang on the view's folders, so they allow nothing that is reached another way.
 
 use std::fmt;
 use std::io;
@@ -11,9 +11,11 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset,
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use serde::{Deserialize, Serialize};
 
+use crate::policy::Backend;
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::Plan;
 use crate::sandbox::linux::sys;
@@ -21,19 +23,27 @@ use crate::sandbox::linux::sys;
 /// Makes aixgate use no more of Landlock than an older kernel has. It is announced like one.
 const CAP_VARIABLE: &str = "AIXGATE_LANDLOCK_ABI";
 
-/// The version of Landlock in use.
+/// The version of Landlock in use. 0 is none.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Abi(i32);
 
 impl Abi {
     pub fn probe() -> Result<Self, SetupError> {
-        let kernel = sys::landlock_version().map_err(|cause| Step::Landlock.failed(cause))?;
+        let kernel = match sys::landlock_version() {
+            // It is not built in, not turned on, or kept from this container.
+            Err(Errno::ENOSYS | Errno::EOPNOTSUPP | Errno::EPERM) => 0,
+            version => version.map_err(|cause| Step::Landlock.failed(cause))?,
+        };
         let cap = match std::env::var(CAP_VARIABLE).map(|cap| cap.parse()) {
-            Ok(Ok(cap @ 1..)) => cap,
-            Ok(_) => return Err(Step::Landlock.failed(format!("{CAP_VARIABLE} must be 1 or more"))),
+            Ok(Ok(cap @ 0..)) => cap,
+            Ok(_) => return Err(Step::Landlock.failed(format!("{CAP_VARIABLE} must be 0 or more"))),
             Err(_) => i32::MAX,
         };
         Ok(Self(kernel.min(cap).min(ABI::V10 as i32)))
+    }
+
+    pub fn is_present(self) -> bool {
+        self.0 >= 1
     }
 
     /// ABI 1 forbids every move between folders, which no real work can do without.
@@ -45,15 +55,24 @@ impl Abi {
         self.0 >= 6
     }
 
-    pub fn shortfall(self) -> Option<String> {
-        let missing = match (self.limits_files(), self.scopes()) {
-            (_, true) => return None,
-            (true, false) => {
-                "no scopes (Linux 6.12), so namespaces alone confine signals and abstract sockets"
+    pub fn shortfall(self, backend: Backend) -> Option<String> {
+        let missing = match (backend, self.0) {
+            (Backend::View, 0) => {
+                return Some(
+                    "this kernel has no Landlock, so the view and namespaces stand alone".into(),
+                );
             }
-            (false, false) => {
+            (Backend::Broker, 0) => {
+                return Some("this kernel has no Landlock, so the broker stands alone".into());
+            }
+            (Backend::View, 1) => {
                 "no usable file rules (Linux 5.19) and no scopes, so the view and namespaces stand alone"
             }
+            _ if self.scopes() => return None,
+            (Backend::View, _) => {
+                "no scopes (Linux 6.12), so namespaces alone confine signals and abstract sockets"
+            }
+            (Backend::Broker, _) => "no scopes (Linux 6.12), so the broker alone confines signals",
         };
         Some(format!("Landlock ABI {self} has {missing}"))
     }
@@ -66,9 +85,33 @@ impl fmt::Display for Abi {
 }
 
 pub fn restrict(plan: &Plan) -> Result<()> {
-    if !plan.landlock.limits_files() {
-        return Ok(());
+    match plan.backend {
+        Backend::View if plan.landlock.limits_files() => restrict_to_view(plan),
+        Backend::Broker if plan.landlock.is_present() => restrict_to_running(plan),
+        _ => Ok(()),
     }
+}
+
+/// Under the broker, the command has no file to open by itself but the programs that it runs.
+fn restrict_to_running(plan: &Plan) -> Result<()> {
+    let mut ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(ABI::from(plan.landlock.0)))?;
+    if plan.landlock.scopes() {
+        ruleset = ruleset.scope(Scope::AbstractUnixSocket | Scope::Signal)?;
+    }
+    let mut ruleset = ruleset.create()?;
+    for path in plan.readable.iter().filter_map(|it| PathFd::new(it).ok()) {
+        (&mut ruleset).add_rule(PathBeneath::new(
+            path,
+            AccessFs::Execute | AccessFs::ReadFile,
+        ))?;
+    }
+    ruleset.restrict_self()?;
+    Ok(())
+}
+
+fn restrict_to_view(plan: &Plan) -> Result<()> {
     let abi = ABI::from(plan.landlock.0);
     // Servers that are started inside need no right to be reached, so only the host's get one.
     let sockets = AccessFs::from_all(abi) & AccessFs::ResolveUnix;

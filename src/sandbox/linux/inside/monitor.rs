@@ -1,5 +1,5 @@
 //! The monitor makes the namespaces, mounts the view, starts init, traces the command, and clears up if
-//! the supervisor dies.
+//! the supervisor dies. For the broker it makes no namespace and no mount.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -19,7 +19,7 @@ use nix::unistd::{Pid, dup2_stdin, getegid, geteuid};
 
 use super::tracer::Tracer;
 use super::{finish, helper, init, read_ahead};
-use crate::policy::PROXY;
+use crate::policy::{Backend, PROXY};
 use crate::sandbox::linux::channel::{Channel, Order, Received, Report};
 use crate::sandbox::linux::error::{SetupError, Step};
 use crate::sandbox::linux::plan::Plan;
@@ -41,51 +41,65 @@ pub fn main() -> ! {
 }
 
 fn run(control: &Channel) -> Result<(), SetupError> {
-    let (plan, sockets) = take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
+    let (plan, [trace_events, trace_requests], for_helpers) =
+        take_orders(control).map_err(|cause| Step::Start.failed(cause))?;
+    let (abort_switch, namespace) = match plan.backend {
+        Backend::View => (prepare_view(&plan, control)?, libc::CLONE_NEWPID),
+        Backend::Broker => (None, 0),
+    };
+    let awaited = SigSet::from(Signal::SIGCHLD) | ORPHANED;
+    let started = (awaited.thread_block())
+        .and_then(|()| prctl::set_pdeathsig(ORPHANED))
+        // Yama lets a process read only its descendants, so no orphan may pass to the machine's init.
+        .and_then(|()| prctl::set_child_subreaper(true))
+        // Only now a PID namespace: requests carry ids from the namespace that made the mount.
+        .and_then(|()| sys::fork_with(namespace));
+    let Some(init) = started.map_err(|cause| Step::Start.failed(cause))? else {
+        drop((trace_events, trace_requests, for_helpers, abort_switch));
+        finish(control, init::run(&plan, control));
+    };
+    let tracer = Tracer::new(trace_events.into(), trace_requests.into(), plan.backend);
+    let helpers = match <[OwnedFd; 2]>::try_from(for_helpers) {
+        Ok([helper, folders]) => helper::serve(helper.into(), plan.own_network)
+            .and_then(|()| read_ahead::serve(&folders.into())),
+        // The broker needs none.
+        Err(_) => Ok(()),
+    };
+    helpers
+        .and_then(|()| wait_for_init(init, tracer, &awaited, (plan.backend, abort_switch)))
+        .map_err(|cause| Step::Start.failed(cause))
+}
+
+/// Gives the switch that aborts the view, if there is one.
+fn prepare_view(plan: &Plan, control: &Channel) -> Result<Option<File>, SetupError> {
     enter_namespaces().map_err(|cause| Step::Namespaces.failed(cause))?;
     if plan.own_network {
         enter_own_network(control).map_err(|cause| Step::Network.failed(cause))?;
     }
-
     // The kernel accepts only a device that was opened in the namespace of the mount.
     let device = OpenOptions::new().read(true).write(true).open("/dev/fuse");
     let device = device.map_err(|cause| Step::FuseDevice.failed(cause))?;
     let stage = Path::new(&plan.stage);
     mount_view(device, stage, control).map_err(|cause| Step::View.failed(cause))?;
-    let abort_switch = abort_switch(stage);
-
-    let awaited = SigSet::from(Signal::SIGCHLD) | ORPHANED;
-    let started = (awaited
-        .thread_block()
-        .and_then(|()| prctl::set_pdeathsig(ORPHANED)))
-    // Only now a PID namespace: requests carry ids from the namespace that made the mount.
-    .and_then(|()| sys::fork_with(libc::CLONE_NEWPID));
-    let Some(init) = started.map_err(|cause| Step::Start.failed(cause))? else {
-        drop((sockets, abort_switch));
-        finish(control, init::run(&plan, control));
-    };
-    let [helper_socket, folders, trace_events, trace_requests] = sockets;
-    let tracer = Tracer::new(trace_events.into(), trace_requests.into());
-    helper::serve(helper_socket.into(), plan.own_network)
-        .and_then(|()| read_ahead::serve(&folders.into()))
-        .and_then(|()| wait_for_init(init, tracer, &awaited, abort_switch))
-        .map_err(|cause| Step::Start.failed(cause))
+    Ok(abort_switch(stage))
 }
 
-fn take_orders(control: &Channel) -> anyhow::Result<(Plan, [OwnedFd; 4])> {
+/// With the plan come the tracer's channels, and those of the view's helpers.
+fn take_orders(control: &Channel) -> anyhow::Result<(Plan, [OwnedFd; 2], Vec<OwnedFd>)> {
     let Some(Received {
         message: Order::Begin,
-        fds,
+        mut fds,
         ..
     }) = control.receive()?
     else {
         bail!("no plan came");
     };
-    let [plan, stdin, sockets @ ..] = <[OwnedFd; 6]>::try_from(fds)
+    let for_helpers = fds.split_off(fds.len().min(4));
+    let [plan, stdin, for_tracer @ ..] = <[OwnedFd; 4]>::try_from(fds)
         .ok()
         .context("a descriptor is missing")?;
     dup2_stdin(stdin)?;
-    Ok((Plan::from_file(plan.into())?, sockets))
+    Ok((Plan::from_file(plan.into())?, for_tracer, for_helpers))
 }
 
 /// The user keeps their own ids, and no other id exists inside.
@@ -137,13 +151,12 @@ fn abort_switch(stage: &Path) -> Option<File> {
         .ok()
 }
 
-/// Runs the tracer until init has ended. The kernel lets init end only after every other process in
-/// its namespace.
+/// Runs the tracer until init has ended.
 fn wait_for_init(
     init: Pid,
     mut tracer: Tracer,
     awaited: &SigSet,
-    mut abort_switch: Option<File>,
+    (backend, mut abort_switch): (Backend, Option<File>),
 ) -> io::Result<()> {
     let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     loop {
@@ -154,7 +167,9 @@ fn wait_for_init(
             // while it waits for the supervisor. Aborting the connection frees both. A forced
             // unmount does that on recent kernels, the switch wherever fusectl is mounted.
             let _ = abort_switch.as_mut().map(|switch| switch.write(b"1"));
-            let _ = umount2("/", MntFlags::MNT_FORCE | MntFlags::MNT_DETACH);
+            if backend == Backend::View {
+                let _ = umount2("/", MntFlags::MNT_FORCE | MntFlags::MNT_DETACH);
+            }
         }
         // One SIGCHLD can stand for many changes. All are collected before any thread is resumed, so
         // a thread that stops again at once cannot keep the others, or the supervisor, waiting.

@@ -28,10 +28,45 @@ mod x86_64 {
         set_error(thread, registers, errno)
     }
 
+    /// Gives the call's earlier arguments.
+    pub fn replace_arguments(thread: Pid, mut args: [u64; 6]) -> nix::Result<[u64; 6]> {
+        let mut registers = getregs(thread)?;
+        let pairs = arguments(&mut registers).into_iter().zip(&mut args);
+        pairs.for_each(|(register, arg)| std::mem::swap(register, arg));
+        setregs(thread, registers).map(|()| args)
+    }
+
+    /// After the call has returned. Programs rely on a call leaving these registers alone.
+    pub fn restore_arguments(thread: Pid, args: [u64; 6]) -> nix::Result<()> {
+        replace_arguments(thread, args).map(drop)
+    }
+
+    fn arguments(all: &mut user_regs_struct) -> [&mut u64; 6] {
+        let user_regs_struct {
+            rdi,
+            rsi,
+            rdx,
+            r10,
+            r8,
+            r9,
+            ..
+        } = all;
+        [rdi, rsi, rdx, r10, r8, r9]
+    }
+
     /// At a signal's delivery, undoes an interruption that only the sandbox made possible.
-    pub fn hide_interruption(thread: Pid) -> nix::Result<()> {
-        let registers = getregs(thread)?;
+    /// `is_served` says which calls wait for the broker.
+    pub fn hide_interruption(
+        thread: Pid,
+        is_served: impl Fn(c_long, &[u64; 6]) -> bool,
+    ) -> nix::Result<()> {
+        let mut registers = getregs(thread)?;
+        let args = arguments(&mut registers).map(|it| *it);
         let restart = match failed_call(&registers) {
+            // The signal came before the broker had taken the call.
+            Some((call, ERESTARTSYS)) if is_served(call, &args) => ERESTARTNOINTR,
+            // The broker gave up a wait for it, as the kernel would have.
+            Some((call, EINTR)) if is_served(call, &args) => ERESTARTSYS,
             // Before Landlock had scopes, these wait for a seccomp listener. They never wait otherwise.
             Some((SYS_socket | SYS_socketpair, ERESTARTSYS)) => ERESTARTNOINTR,
             // The kernel wakes a traced thread even for a signal that it ignores, such as SIGCHLD.
@@ -94,7 +129,20 @@ mod aarch64 {
         sys::set_syscall_number(thread, -1)
     }
 
-    pub fn hide_interruption(_: Pid) -> nix::Result<()> {
+    /// Gives the call's earlier arguments.
+    pub fn replace_arguments(thread: Pid, mut args: [u64; 6]) -> nix::Result<[u64; 6]> {
+        let mut registers = getregs(thread)?;
+        registers.regs[..6].swap_with_slice(&mut args);
+        setregs(thread, registers).map(|()| args)
+    }
+
+    pub fn restore_arguments(thread: Pid, args: [u64; 6]) -> nix::Result<()> {
+        let mut registers = getregs(thread)?;
+        registers.regs[1..6].copy_from_slice(&args[1..]);
+        setregs(thread, registers)
+    }
+
+    pub fn hide_interruption(_: Pid, _: impl Fn(i64, &[u64; 6]) -> bool) -> nix::Result<()> {
         Ok(())
     }
 

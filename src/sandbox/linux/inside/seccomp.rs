@@ -13,16 +13,18 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
-use super::landlock::Abi;
+use crate::policy::Backend;
+use crate::sandbox::linux::broker;
+use crate::sandbox::linux::plan::Plan;
 use crate::sandbox::linux::sys;
 use crate::sandbox::linux::tracing::Syscall;
 
 #[cfg(target_arch = "x86_64")]
-const NATIVE_ARCH: u32 = 0xc000_003e;
+pub const NATIVE_ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
-const NATIVE_ARCH: u32 = 0xc000_00b7;
+pub const NATIVE_ARCH: u32 = 0xc000_00b7;
 /// Set in the number of a call made through the x32 ABI.
-const X32_BIT: u32 = 0x4000_0000;
+pub const X32_BIT: u32 = 0x4000_0000;
 /// `open_tree_attr`, which has the same number everywhere and no name in libc.
 const OPEN_TREE_ATTR: c_long = 467;
 
@@ -142,11 +144,20 @@ pub fn classify(call: &Syscall) -> Option<Handling> {
     entry.map(|(_, _, handling)| *handling)
 }
 
-/// Where Landlock has no scopes, this gives the listener on which calls for unix sockets arrive.
-pub fn install(landlock: Abi) -> Result<Option<OwnedFd>> {
-    let listener = (!landlock.scopes())
-        .then(listen_for_unix_sockets)
-        .transpose()?;
+/// The calls that are trapped whatever their arguments are.
+pub fn trapped_calls() -> impl Iterator<Item = c_long> {
+    let always = CALLS.iter().filter(|it| matches!(it.1, Always));
+    always.map(|it| it.0)
+}
+
+/// Gives the broker's listener or, where Landlock has no scopes, the one on which the view's calls
+/// for unix sockets arrive.
+pub fn install(plan: &Plan) -> Result<Option<OwnedFd>> {
+    let listener = match plan.backend {
+        Backend::Broker => Some(broker::filter::install()?),
+        Backend::View if plan.landlock.scopes() => None,
+        Backend::View => Some(listen_for_unix_sockets()?),
+    };
     seccompiler::apply_filter(&main_filter()?)?;
     Ok(listener)
 }
@@ -243,7 +254,7 @@ fn alternatives(when: When) -> Result<Vec<SeccompRule>> {
     }
 }
 
-fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+pub fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
     sock_filter {
         code: code as u16,
         jt,
@@ -252,6 +263,6 @@ fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
     }
 }
 
-fn answer(action: u32) -> sock_filter {
+pub fn answer(action: u32) -> sock_filter {
     instruction(BPF_RET | BPF_K, action, 0, 0)
 }

@@ -2,12 +2,13 @@
 //!
 //! The seccomp filter hands calls to a tracer, and not to a notification listener, because a signal
 //! interrupts the wait for a listener. `execve` would then fail with EINTR, which no program expects.
-//! Nothing but SIGKILL ends a ptrace stop.
+//! Nothing but SIGKILL ends a ptrace stop. The broker does need a listener, and there the tracer
+//! restarts each call that a signal has interrupted.
 //!
 //! Every fork, exit and signal in the sandbox passes through this loop, so it never waits for the
 //! supervisor, and decides nothing itself.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::c_int;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -18,6 +19,8 @@ use nix::sys::ptrace::{self, Options, Request as Resume};
 use nix::sys::signal::{Signal, kill};
 
 use super::registers;
+use crate::policy::Backend;
+use crate::sandbox::linux::broker;
 use crate::sandbox::linux::channel::Channel;
 use crate::sandbox::linux::process::Thread;
 use crate::sandbox::linux::sys;
@@ -45,6 +48,11 @@ pub struct Tracer {
     /// The threads that the supervisor has heard of, each with the stop that it is held in, if any.
     reported: HashMap<Thread, Option<u64>>,
     repeats: HashMap<Thread, Repeat>,
+    /// The arguments that redirected calls had.
+    redirected: HashMap<Thread, [u64; 6]>,
+    /// Every thread that has stopped at least once, as each does when it starts.
+    alive: HashSet<Thread>,
+    backend: Backend,
 }
 
 /// How far a thread has got in repeating a failed call, so that its arguments can be seen.
@@ -57,7 +65,7 @@ enum Repeat {
 }
 
 impl Tracer {
-    pub fn new(events: Channel, requests: Channel) -> Self {
+    pub fn new(events: Channel, requests: Channel, backend: Backend) -> Self {
         Self {
             events,
             requests,
@@ -66,6 +74,9 @@ impl Tracer {
             last_serial: 0,
             reported: HashMap::new(),
             repeats: HashMap::new(),
+            redirected: HashMap::new(),
+            alive: HashSet::new(),
+            backend,
         }
     }
 
@@ -101,8 +112,17 @@ impl Tracer {
         }
     }
 
-    /// Delivers the last events. Call this when no traced thread is left.
-    pub fn finish(self) {
+    /// Kills what is left, which without a PID namespace nothing else does, and delivers the last events.
+    pub fn finish(mut self) {
+        for thread in &self.alive {
+            let _ = kill(thread.pid(), Signal::SIGKILL);
+        }
+        while let Ok((pid, status)) = sys::wait_any(libc::__WALL) {
+            match libc::WIFSTOPPED(status) {
+                true => drop(kill(pid, Signal::SIGKILL)),
+                false => self.ended(Thread(pid.as_raw() as u32), status),
+            }
+        }
         for event in &self.backlog {
             let _ = self.events.send(event, &[]);
         }
@@ -113,6 +133,7 @@ impl Tracer {
         if !libc::WIFSTOPPED(status) {
             return self.ended(thread, status);
         }
+        self.alive.insert(thread);
         // A ptrace request fails only if the thread was killed meanwhile, and then its end comes next.
         let _ = match (status >> 16, libc::WSTOPSIG(status)) {
             (libc::PTRACE_EVENT_SECCOMP, _) => self.hold_at_call(thread),
@@ -122,9 +143,15 @@ impl Tracer {
             (libc::PTRACE_EVENT_STOP, _) => {
                 sys::resume_tracee(Resume::PTRACE_LISTEN, thread.pid(), 0)
             }
+            (0, SYSCALL_STOP) if let Some(args) = self.redirected.remove(&thread) => {
+                registers::restore_arguments(thread.pid(), args)
+                    .and_then(|()| self.resume(thread, 0))
+            }
             (0, SYSCALL_STOP) => self.follow_repeat(thread),
             (0, signal) => {
-                let _ = registers::hide_interruption(thread.pid());
+                let is_broker = self.backend == Backend::Broker;
+                let is_served = |call, args: &_| is_broker && broker::filter::is_served(call, args);
+                let _ = registers::hide_interruption(thread.pid(), is_served);
                 self.resume(thread, signal)
             }
             // It has started a thread or a process, which the kernel has attached already.
@@ -133,7 +160,7 @@ impl Tracer {
     }
 
     fn ended(&mut self, thread: Thread, status: c_int) {
-        self.repeats.remove(&thread);
+        self.forget(thread);
         if self.reported.remove(&thread).is_some() {
             let status = match libc::WIFSIGNALED(status) {
                 true => 128 + libc::WTERMSIG(status),
@@ -141,6 +168,12 @@ impl Tracer {
             };
             self.backlog.push_back(Event::Ended(thread, status));
         }
+    }
+
+    fn forget(&mut self, thread: Thread) {
+        self.repeats.remove(&thread);
+        self.redirected.remove(&thread);
+        self.alive.remove(&thread);
     }
 
     fn hold_at_call(&mut self, thread: Thread) -> nix::Result<()> {
@@ -153,8 +186,9 @@ impl Tracer {
     fn hold_after_exec(&mut self, process: Thread) -> nix::Result<()> {
         let caller = Thread(ptrace::getevent(process.pid())? as u32);
         self.reported.remove(&caller);
-        self.repeats.remove(&caller);
-        self.repeats.remove(&process);
+        self.forget(caller);
+        self.forget(process);
+        self.alive.insert(process);
         let stop = self.hold(process);
         self.backlog.push_back(Event::Loaded { stop, caller });
         Ok(())
@@ -177,6 +211,9 @@ impl Tracer {
         if held.and_then(|it| it.take_if(|it| *it == serial)).is_some() {
             let goes_on = match verdict {
                 Verdict::Continue => true,
+                Verdict::Redirect(args) => registers::replace_arguments(thread.pid(), args)
+                    .map(|earlier| self.redirected.insert(thread, earlier))
+                    .is_ok(),
                 Verdict::Fail(errno) => registers::skip_call(thread.pid(), errno).is_ok(),
                 Verdict::Kill => false,
             };
@@ -231,7 +268,8 @@ impl Tracer {
     }
 
     fn resume(&self, thread: Thread, signal: c_int) -> nix::Result<()> {
-        let how = match self.repeats.contains_key(&thread) {
+        let how = match self.repeats.contains_key(&thread) || self.redirected.contains_key(&thread)
+        {
             true => Resume::PTRACE_SYSCALL,
             false => Resume::PTRACE_CONT,
         };

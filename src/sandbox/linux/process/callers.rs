@@ -79,6 +79,14 @@ impl Callers {
         Intent::of(thread, &self.tracing)
     }
 
+    /// Whether a thread is the command's or a descendant's. One that cannot be looked at is not.
+    pub fn is_inside(&self, thread: Thread) -> bool {
+        // A process that has ended, and that its parent has not yet waited for, is traced no more.
+        let parent_of = |it: &Thread| it.family().map(|(_, parent)| Thread(parent));
+        let mut above_parent = std::iter::successors(Some(thread), parent_of).skip(2);
+        thread.tracer() == Some(self.monitor) || above_parent.any(|it| it.0 == self.monitor)
+    }
+
     pub fn is_monitor(&self, caller: &Caller) -> bool {
         caller.pid == self.monitor
     }

@@ -3,6 +3,7 @@
 //! A process can make itself non-dumpable, as ssh-agent does. Its private entries in /proc (`fd`,
 //! `auxv`, `syscall`, `mem`) then belong to root, so nothing here may depend on those alone. The
 //! supervisor owns the sandbox's user namespace, so the other entries and ptrace's checks still let it in.
+//! The broker has no such namespace, and lets no process become non-dumpable.
 
 mod callers;
 mod intent;
@@ -10,13 +11,13 @@ mod running;
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +38,21 @@ const MOST_ARGUMENT_BYTES: usize = 6 * 1024 * 1024;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Thread(pub u32);
 
+/// What the kernel keeps for an open file.
+pub struct OpenState {
+    pub position: i64,
+    pub close_on_exec: bool,
+    /// The operation for `flock` that takes the lock that it holds.
+    pub lock: Option<i32>,
+}
+
 impl Thread {
+    /// Every process of the machine.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Self))
+    }
+
     pub fn pid(self) -> Pid {
         Pid::from_raw(self.0 as i32)
     }
@@ -54,6 +69,26 @@ impl Thread {
     pub fn family(self) -> Option<(u32, u32)> {
         let [process, parent] = self.numbers("status", ["Tgid:", "PPid:"], 10)?;
         Some((process as u32, parent as u32))
+    }
+
+    pub fn tracer(self) -> Option<u32> {
+        Some(self.numbers("status", ["TracerPid:"], 10)?[0] as u32)
+    }
+
+    pub fn umask(self) -> Option<u32> {
+        Some(self.numbers("status", ["Umask:"], 8)?[0] as u32)
+    }
+
+    /// The device number of its controlling terminal.
+    pub fn terminal(self) -> Option<u64> {
+        const TTY_NR: usize = 4;
+        self.statistic(TTY_NR).filter(|device| *device != 0)
+    }
+
+    /// Whether it is gone, or has a signal waiting that would interrupt a call.
+    pub fn has_signal(self) -> bool {
+        let masks = self.numbers("status", ["SigPnd:", "ShdPnd:", "SigBlk:"], 16);
+        masks.is_none_or(|[own, shared, blocked]| (own | shared) & !blocked != 0)
     }
 
     /// Whether it is gone, or has a signal waiting that will end it or that asks it to end. Other
@@ -77,6 +112,21 @@ impl Thread {
     pub fn mount_and_inode(self, fd: RawFd) -> Option<(u64, u64)> {
         let [mount, inode] = self.numbers(&format!("fdinfo/{fd}"), ["mnt_id:", "ino:"], 10)?;
         Some((mount, inode))
+    }
+
+    pub fn open_state(self, fd: RawFd) -> io::Result<OpenState> {
+        let info = read_entry(&self.proc(&format!("fdinfo/{fd}")))?;
+        let field = |name, radix| number_in(&info, name, radix).ok_or(Errno::EIO);
+        let is_locked = |how: &[u8]| memchr::memmem::find(&info, how).is_some();
+        let locks = [
+            (&b"FLOCK  ADVISORY  WRITE"[..], libc::LOCK_EX),
+            (b"FLOCK  ADVISORY  READ", libc::LOCK_SH),
+        ];
+        Ok(OpenState {
+            position: field("pos:", 10)? as i64,
+            close_on_exec: field("flags:", 8)? & libc::O_CLOEXEC as u64 != 0,
+            lock: locks.iter().find(|it| is_locked(it.0)).map(|it| it.1),
+        })
     }
 
     /// A copy of one of its process's descriptors.
@@ -103,13 +153,10 @@ impl Thread {
         names: [&str; N],
         radix: u32,
     ) -> Option<[u64; N]> {
-        // The entry can hold the thread's name, which need not be UTF-8.
-        let content = fs::read(self.proc(entry)).ok()?;
+        let content = read_entry(&self.proc(entry)).ok()?;
         let mut values = [0; N];
         for (value, name) in values.iter_mut().zip(names) {
-            let mut lines = content.split(|byte| *byte == b'\n');
-            let text = lines.find_map(|line| line.strip_prefix(name.as_bytes()))?;
-            *value = u64::from_str_radix(str::from_utf8(text).ok()?.trim(), radix).ok()?;
+            *value = number_in(&content, name, radix)?;
         }
         Some(values)
     }
@@ -156,6 +203,17 @@ impl Thread {
         }
     }
 
+    pub fn write(self, address: u64, bytes: &[u8]) -> nix::Result<()> {
+        let remote = RemoteIoVec {
+            base: address as usize,
+            len: bytes.len(),
+        };
+        match process_vm_writev(self.pid(), &[IoSlice::new(bytes)], &[remote])? {
+            count if count == remote.len => Ok(()),
+            _ => Err(Errno::EFAULT),
+        }
+    }
+
     pub fn read_string(self, mut address: u64) -> nix::Result<OsString> {
         let mut text = Vec::new();
         while text.len() <= LONGEST_STRING {
@@ -172,24 +230,33 @@ impl Thread {
         Err(Errno::E2BIG)
     }
 
-    /// A null-terminated array of strings, such as `argv`.
-    pub fn read_strings(self, mut address: u64) -> nix::Result<Vec<OsString>> {
-        let (mut strings, mut total) = (Vec::new(), 0);
+    /// A null-terminated array of pointers, such as `argv`.
+    pub fn read_pointers(self, mut address: u64) -> nix::Result<Vec<u64>> {
+        let mut pointers = Vec::new();
         while address != 0 {
             let mut pointer = [0; 8];
             self.read(address, &mut pointer)?;
-            if pointer == [0; 8] {
-                break;
+            match u64::from_ne_bytes(pointer) {
+                0 => break,
+                _ if 8 * pointers.len() > MOST_ARGUMENT_BYTES => return Err(Errno::E2BIG),
+                pointer => pointers.push(pointer),
             }
-            let string = self.read_string(u64::from_ne_bytes(pointer))?;
-            total += string.len() + 1 + pointer.len();
-            if total > MOST_ARGUMENT_BYTES {
-                return Err(Errno::E2BIG);
-            }
-            strings.push(string);
             address = address.wrapping_add(8);
         }
-        Ok(strings)
+        Ok(pointers)
+    }
+
+    /// The strings that such an array points to.
+    pub fn read_strings(self, address: u64) -> nix::Result<Vec<OsString>> {
+        let mut total = 0;
+        let read = |pointer| {
+            let string = self.read_string(pointer)?;
+            total += string.len() + 1 + size_of_val(&pointer);
+            (total <= MOST_ARGUMENT_BYTES)
+                .then_some(string)
+                .ok_or(Errno::E2BIG)
+        };
+        self.read_pointers(address)?.into_iter().map(read).collect()
     }
 
     /// The arguments of a program that is loaded and has not yet run.
@@ -205,12 +272,28 @@ impl Thread {
     /// The file name that the kernel was really given, of a program that is loaded and has not yet
     /// run. The kernel puts its own copy on the new stack, right after the environment.
     pub fn loaded_name(self) -> io::Result<OsString> {
-        /// Of `env_end` in `stat`, counted from the field after the name, which can hold any bytes.
-        const POSITION: usize = 48;
-        let stat = fs::read(self.proc("stat"))?;
-        let after_name = stat.rsplit(|byte| *byte == b')').next().unwrap_or_default();
-        let fields = str::from_utf8(after_name).unwrap_or_default();
-        let end = fields.split_whitespace().nth(POSITION);
-        Ok(self.read_string(end.and_then(|it| it.parse().ok()).ok_or(Errno::EIO)?)?)
+        const ENV_END: usize = 48;
+        Ok(self.read_string(self.statistic(ENV_END).ok_or(Errno::EIO)?)?)
     }
+
+    /// A field of `stat`, counted from the one after the name, which can hold any bytes.
+    fn statistic(self, position: usize) -> Option<u64> {
+        let stat = read_entry(&self.proc("stat")).ok()?;
+        let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+        fields.split_whitespace().nth(position)?.parse().ok()
+    }
+}
+
+/// `fs::read` would ask for the size, which /proc does not know, and then read in small pieces.
+fn read_entry(path: &Path) -> io::Result<Vec<u8>> {
+    let mut content = Vec::with_capacity(4096);
+    let mut file = fs::File::open(path)?.take(u64::MAX);
+    file.read_to_end(&mut content).map(|_| content)
+}
+
+/// The entry can hold the thread's name, which need not be UTF-8.
+fn number_in(entry: &[u8], name: &str, radix: u32) -> Option<u64> {
+    let mut lines = entry.split(|byte| *byte == b'\n');
+    let text = lines.find_map(|line| line.strip_prefix(name.as_bytes()))?;
+    u64::from_str_radix(str::from_utf8(text).ok()?.trim(), radix).ok()
 }

@@ -4,6 +4,7 @@
 //! named `git`. So a name counts in a program's favour only if the agent cannot have arranged it,
 //! while any name that it is called by counts against it.
 
+mod catalog;
 mod search;
 
 use std::cell::LazyCell;
@@ -15,6 +16,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+pub use catalog::Catalog;
 
 use self::search::{at_paths, literal, named, other_commands};
 use crate::policy::{ExecNames, Program};
@@ -40,6 +43,8 @@ const SYSTEM_FOLDERS: [&str; 6] = [
     "/bin",
     "/sbin",
 ];
+/// The kernel's limit on scripts whose interpreters are scripts.
+pub const MOST_INTERPRETERS: usize = 5;
 /// The kernel reads as much of a `#!` line.
 const SCRIPT_HEAD: u64 = 256;
 const LOADER: &str = "ld.so";
@@ -81,26 +86,26 @@ impl Candidate {
             content: PathBuf::new(),
         }
     }
+}
 
-    /// If this is a script, its interpreter and the one argument that its `#!` line may add.
-    pub fn interpreter(&self) -> Option<Vec<OsString>> {
-        let mut head = Vec::new();
-        open(&self.content)
-            .ok()?
-            .take(SCRIPT_HEAD)
-            .read_to_end(&mut head)
-            .ok()?;
-        let line = head
-            .strip_prefix(b"#!")?
-            .split(|byte| b"\n\0".contains(byte))
-            .next()?;
-        let words = line.trim_ascii().splitn(2, u8::is_ascii_whitespace);
-        Some(
-            words
-                .map(|word| OsStr::from_bytes(word.trim_ascii()).into())
-                .collect(),
-        )
-    }
+/// If the file is a script, its interpreter and the one argument that its `#!` line may add.
+pub fn interpreter_of(file: &Path) -> Option<Vec<OsString>> {
+    let mut head = Vec::new();
+    open(file)
+        .ok()?
+        .take(SCRIPT_HEAD)
+        .read_to_end(&mut head)
+        .ok()?;
+    let line = head
+        .strip_prefix(b"#!")?
+        .split(|byte| b"\n\0".contains(byte))
+        .next()?;
+    let words = line.trim_ascii().splitn(2, u8::is_ascii_whitespace);
+    Some(
+        words
+            .map(|word| OsStr::from_bytes(word.trim_ascii()).into())
+            .collect(),
+    )
 }
 
 pub struct Identified {

@@ -90,9 +90,7 @@ impl View {
                 name,
                 path,
             };
-            let adopted = self
-                .withheld_program(&child)
-                .is_none()
+            let adopted = (!self.catalog.withholds(&parent.path, name))
                 .then(|| self.adopt(&child, shown.stat));
             let Some(Ok(mut entry)) = adopted else {
                 continue;

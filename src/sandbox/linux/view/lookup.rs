@@ -57,7 +57,7 @@ impl View {
         match (self.files).lookup(by, (&parent.path, name), &child.path, &wanted)? {
             files::Lookup::Found(found) => {
                 let stat = found.stat;
-                self.withhold_program(by, &child)?;
+                self.catalog.withhold(by, &parent.path, name)?;
                 self.files.admit(by, &child.path, stat.kind())?;
                 self.retries.offer(thread, found);
                 self.adopt(&child, stat).map(Lookup::Found)

@@ -17,7 +17,6 @@ mod misses;
 mod nodes;
 mod notices;
 mod open;
-mod programs;
 mod questions;
 mod read_ahead;
 mod replay;
@@ -29,7 +28,6 @@ use std::collections::HashMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use fuser::{Config, Session, SessionACL};
@@ -51,23 +49,20 @@ use self::volumes::Volumes;
 use self::watches::Watches;
 use super::channel::Helper;
 use super::process::Callers;
-use super::programs::Programs;
+use super::programs::Catalog;
+use super::spawn;
+use super::workers::THREADS;
 use crate::files::Files;
 use crate::gate::{Gate, HostPath};
 use crate::sandbox::Job;
-
-/// At least enough that a few slow `fsync`s do not hold up all else.
-const THREADS: std::ops::RangeInclusive<usize> = 4..=16;
 
 pub struct View {
     gate: Arc<Gate>,
     callers: Arc<Callers>,
     /// Its lock on paths is never held while the kernel is told to drop something, as that can wait
     /// for other requests.
-    pub files: Files,
-    programs: Programs,
-    /// Folders on PATH that show only what may run.
-    filtered_path: Vec<PathBuf>,
+    pub files: Arc<Files>,
+    pub catalog: Catalog,
     nodes: Mutex<Nodes>,
     handles: Handles,
     retries: Retries,
@@ -89,16 +84,15 @@ impl View {
     pub fn new(
         job: &Job,
         gate: Arc<Gate>,
-        files: Files,
+        files: Arc<Files>,
         callers: Arc<Callers>,
     ) -> io::Result<Arc<Self>> {
         let root = files.locate(&HostPath::root())?;
-        let mut view = Self {
+        let view = Self {
+            catalog: Catalog::survey(job, gate.clone(), files.clone()),
             gate,
             callers,
             files,
-            programs: Programs::default(),
-            filtered_path: Vec::new(),
 
             nodes: Mutex::new(Nodes::new(&root.stat)),
             handles: Handles::default(),
@@ -116,7 +110,6 @@ impl View {
             notices: Arc::default(),
         };
         view.watch(nodes::ROOT, &HostPath::root());
-        view.survey_programs(job);
         Ok(Arc::new(view))
     }
 
@@ -160,11 +153,4 @@ impl View {
         // Without it, exiting only takes longer.
         let _ = self.watches.close_in_background();
     }
-}
-
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new()
-        .name(name.into())
-        .spawn(work)
-        .map(drop)
 }

@@ -5,26 +5,12 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::stat::FileStat;
-use nix::sys::statfs::fstatfs;
 use parking_lot::RwLock;
 
 use super::View;
 use crate::files::is_reserved;
 use crate::gate::HostPath;
-
-const PROC: u32 = 0x9fa0;
-/// Changed by other machines, of which inotify hears nothing: NFS, Ceph, AFS, Lustre.
-const REMOTE: [u32; 4] = [0x6969, 0x00c3_6400, 0x6b41_4653, 0x0bd0_0bd0];
-/// Those too, and they may ignore letter case: SMB twice, 9p, FUSE and virtiofs, vboxsf.
-const REMOTE_OR_FOLDING: [u32; 5] = [
-    0xff53_4d42,
-    0xfe53_4d42,
-    0x0102_1997,
-    0x6573_5546,
-    0x786f_4256,
-];
-/// FAT, exFAT, NTFS twice, HFS+.
-const FOLDING: [u32; 5] = [0x4d44, 0x2011_bab0, 0x5346_544e, 0x7366_746e, 0x482b];
+use crate::sandbox::linux::volume::VolumeKind;
 
 /// How long the kernel may answer from its cache.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,21 +37,13 @@ pub struct Volume {
     device: u64,
     /// In the order that they were met, the root's first.
     index: u64,
-    kind: u32,
+    pub kind: VolumeKind,
 }
 
 impl Volume {
     /// The inode number to show, since the view is one device and the host has many.
     pub fn number(self, stat: &FileStat) -> u64 {
         stat.st_ino ^ (self.index << 48)
-    }
-
-    pub fn folds_case(self) -> bool {
-        FOLDING.contains(&self.kind) || REMOTE_OR_FOLDING.contains(&self.kind)
-    }
-
-    pub fn is_remote(self) -> bool {
-        REMOTE.contains(&self.kind) || REMOTE_OR_FOLDING.contains(&self.kind)
     }
 }
 
@@ -80,7 +58,7 @@ impl View {
         let volume = match known {
             Some(volume) => volume,
             None => {
-                let kind = fstatfs(self.files.locate(path)?.fd)?.filesystem_type().0 as u32;
+                let kind = VolumeKind::of(&self.files.locate(path)?.fd)?;
                 let mut all = self.volumes.0.write();
                 find(&all).unwrap_or_else(|| {
                     let volume = Volume {
@@ -93,7 +71,7 @@ impl View {
                 })
             }
         };
-        if volume.kind == PROC && !is_reserved(path) {
+        if volume.kind.is_proc() && !is_reserved(path) {
             return Err(Errno::ENOENT.into());
         }
         Ok(volume)

@@ -162,14 +162,14 @@ impl View {
             .locate(path)
             .and_then(|it| self.volume(path, &it.stat))
             .ok();
-        let folds_case = volume.is_some_and(|volume| volume.folds_case())
+        let folds_case = volume.is_some_and(|volume| volume.kind.folds_case())
             || folder.as_ref().is_some_and(has_casefold_attribute);
         let is_read_only = folder
             .as_ref()
             .is_some_and(|it| access(&by_descriptor(it), AccessFlags::W_OK).is_err());
         let mut watches = Vec::from_iter(folder.and_then(|folder| self.watches.add(&folder, id)));
         let lifetime = match volume {
-            Some(volume) if volume.is_remote() => Lifetime::Brief,
+            Some(volume) if volume.kind.is_remote() => Lifetime::Brief,
             // There one file has many names, and an event gives only one.
             Some(_) if !watches.is_empty() && !folds_case => Lifetime::Long,
             _ => Lifetime::None,

@@ -42,6 +42,7 @@ impl Mac {
             profiles: top.to_path_buf(),
         };
         let job = Job {
+            backend: None,
             proxy: None,
             program: argv[0].into(),
             argv: argv.iter().map(Into::into).collect(),

@@ -2,7 +2,6 @@
 
 mod replies;
 mod waiting;
-mod workers;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -16,13 +15,13 @@ use fuser::*;
 use nix::fcntl::OFlag;
 
 use self::replies::{attr, done, entry, entry_attributes, time_spec, written};
-use self::workers::Workers;
 use super::View;
 use super::locks::{Claim, Lock, Range};
 use super::lookup::Lookup;
 use crate::files::{Mode, New, NewAttributes};
 use crate::gate::Caller;
 use crate::sandbox::linux::process::Thread;
+use crate::sandbox::linux::workers::Workers;
 
 /// Without these the view would be wrong. Linux 5.15 has them all.
 const NEEDED: InitFlags = InitFlags::FUSE_ATOMIC_O_TRUNC

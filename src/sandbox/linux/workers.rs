@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+/// At least enough that a few slow `fsync`s do not hold up all else.
+pub const THREADS: std::ops::RangeInclusive<usize> = 4..=16;
 /// A request that takes longer than this, such as an `fsync`, holds up the others no further.
 const STANDING_BY: Duration = Duration::from_millis(2);
 /// Enough for a program to wake and make its next call.
@@ -44,6 +46,14 @@ impl Workers {
         }
     }
 
+    /// For a kernel that runs the answering thread on the asking one's core.
+    pub fn without_lingering(self) -> Self {
+        Self {
+            device: None,
+            ..self
+        }
+    }
+
     pub fn turn(&self) -> Turn<'_> {
         Turn(self)
     }
@@ -51,8 +61,8 @@ impl Workers {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Relaxed));
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static NUMBER: usize = STARTED.fetch_add(1, Relaxed));
         let (Workers { teams, device }, me) = (self.0, NUMBER.with(|it| *it));
         let team = &teams[me % teams.len()];
         if team.leader.load(Relaxed) == me {
