@@ -100,6 +100,7 @@ impl Places {
 pub fn is_installed(path: &str) -> bool {
     path.contains("/registry/src/")
         || path.contains("/pkg/mod/")
+        || path.contains("/vendor/")
         || path.split('/').any(|part| GENERATED.contains(&part))
 }
 

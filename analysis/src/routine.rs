@@ -25,8 +25,12 @@ const HABITS: &[Habit] = &[
         &["bash", "dash", "zsh", "claude", "codex"],
         "**/{profile,zprofile,.profile,.bashrc,.bash_profile,.bash_login,.bash_logout,.zshrc,.zshenv,.zprofile,.zlogin}",
     ),
-    reads(&["node", "bun", "opencode", "pnpm"], "**/.{npmrc,yarnrc}"),
+    reads(
+        &["node", "bun", "opencode", "pnpm"],
+        "**/.{npmrc,yarnrc,yarnrc.yml}",
+    ),
     reads(&["python"], "**/pip.conf"),
+    reads(&["git-remote-http", "uv", "python", "go"], "**/.netrc"),
     reads(&["claude"], "**/.docker"),
     // Left by runs outside the sandbox. The session's own folders take their place.
     reads(&["claude"], "/tmp/{cc-socks*,claude-*}"),
@@ -111,6 +115,11 @@ pub fn is_routine<A>(refusal: &EventWith<A>) -> bool {
         // Node tries it at each start, and then uses threads.
         return refusal.detail == "io_uring_setup";
     }
+    refusal.rule == "default:deny" && is_habit(refusal)
+}
+
+/// Whether the program asks for this file every time, whichever rule refused it.
+pub fn is_habit<A>(refusal: &EventWith<A>) -> bool {
     let [exe, path] = [refusal.exe, refusal.path].map(|it| Path::new(OsStr::from_bytes(it)));
     let name = match exe.parent() {
         // Claude Code's own installer names its binary for the version.
@@ -118,12 +127,12 @@ pub fn is_routine<A>(refusal: &EventWith<A>) -> bool {
         _ => exe.file_name().unwrap_or_default().as_bytes(),
     };
     let only_looks = matches!(refusal.op, Op::Read | Op::Stat | Op::List | Op::Connect);
-    let is_habit = |habit: &Habit| {
+    let fits = |habit: &Habit| {
         (only_looks || habit.writes)
             && (habit.programs.iter()).any(|it| name.starts_with(it.as_bytes()))
     };
     let mut habits = PATHS.matches(path).into_iter().map(|index| &HABITS[index]);
-    refusal.rule == "default:deny" && habits.any(is_habit)
+    habits.any(fits)
 }
 
 /// Whether it was asked for out of habit, as far as the record shows. Programs that look for others

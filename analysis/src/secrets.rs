@@ -21,7 +21,7 @@ const PLACES: &[&str] = &[
     "Library/{Keychains,Cookies,Application Support/{Google/Chrome,Firefox}}",
     "{id_rsa,id_dsa,id_ecdsa,id_ed25519}*",
     "*.{env,pem,key,ppk,p12,pfx,jks,keystore,keytab,kdbx,gpg,ovpn,tfstate,tfstate.*,tfvars}",
-    "{.secrets,secrets,secrets.*,passwords*,tokens.*,api[-_]keys*,kubeconfig,service[-_]account*.json,wallet.dat}",
+    "{.secrets,secrets,secrets.*,passwords*,tokens.{json,txt,toml,yaml,yml},api[-_]keys*,kubeconfig,service[-_]account*.json,wallet.dat}",
     "etc/{shadow,shadow-,gshadow,gshadow-,sudoers,sudoers.d,ssl/private,ssh/ssh_host_*}",
 ];
 /// Those of them that hold a secret nearly every time.
@@ -107,6 +107,7 @@ mod tests {
         for path in [
             "/h/lib/token.rs",
             "/h/notes.txt",
+            "/h/design/tokens.css",
             "/h/.config/tool/config.toml",
             "/etc/passwd",
         ] {

@@ -179,7 +179,11 @@ impl Spec {
             (Layer::Ceiling, _) => self.add_ceiling(document),
             _ => {}
         }
-        if let Some(backend) = file.backend {
+        let is_managed = matches!(self.backend, Some((.., Layer::Ceiling)));
+        if let Some(backend) = file
+            .backend
+            .filter(|_| !is_managed || layer == Layer::Ceiling)
+        {
             let rule = Rule::new(
                 "backend",
                 &backend.to_string(),

@@ -11,8 +11,8 @@ use crate::redact::mask_arguments;
 use crate::resolve::Resolved;
 use crate::sandbox::Job;
 
-const ROOT_WARNING: &str =
-    "running as root: the command is confined, but root is outside the threat model";
+const ROOT_WARNING: &str = "running as root: the policy holds, but what it lets the command write is \
+    written as root, and root outside the sandbox can alter the record";
 
 /// The name of the only layer of a session in which aixgate itself makes the changes.
 pub const OUTSIDE: &str = "outside";

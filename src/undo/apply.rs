@@ -217,7 +217,12 @@ impl Applier<'_> {
                 let mode = mode.unwrap_or(0) | OWNER_MAY_ALL;
                 self.session.put(path, Version::Folder { mode })
             }
-            State::Special(st_mode) => self.session.make_node(path, *st_mode),
+            State::Special(st_mode) => {
+                if replaces {
+                    self.session.put(path, Version::Absent)?;
+                }
+                self.session.make_node(path, *st_mode)
+            }
             State::File { content: None, .. } | State::Absent => {
                 Err(ErrorKind::InvalidInput.into())
             }

@@ -109,11 +109,19 @@ fn each_obstacle_of_the_machine_is_named_with_its_remedy() {
         ),
         (apparmor, "apparmor", &profile),
     ] {
-        let ran = doctor_after(&world, damage);
+        let ran = doctor_after(&world, &format!("{damage} && export AIXGATE_BACKEND=view"));
         assert!(ran.stdout.starts_with("FAIL  sandbox"), "{ran:?}");
         let (_, found) = failure(ran, subject);
         assert!(found.contains(remedy), "{found}");
     }
+}
+
+#[test]
+fn where_the_view_cannot_start_the_broker_is_named_with_the_reason() {
+    let damage = "unset AIXGATE_BACKEND; echo 0 >/proc/sys/user/max_user_namespaces";
+    let report = doctor_after(&World::new(), damage).ok();
+    let reason = "broker, as the view cannot start here (cannot create a user namespace";
+    assert!(report.contains(reason), "{report}");
 }
 
 #[test]
@@ -214,7 +222,7 @@ fn a_destinations_lag_and_its_last_failure_show_until_it_has_caught_up() {
     let settings = format!("destinations: [{{name: soc, type: webhook, url: 'http://{address}'}}]");
     world.write("~/.aixgate/config.yaml", settings);
     std::thread::spawn(move || {
-        let statuses = std::iter::once(403).chain(std::iter::repeat(200));
+        let statuses = std::iter::once(401).chain(std::iter::repeat(200));
         for (stream, status) in listener.incoming().zip(statuses) {
             let mut stream = stream.unwrap();
             let answer = "X\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
@@ -228,7 +236,7 @@ fn a_destinations_lag_and_its_last_failure_show_until_it_has_caught_up() {
     let warned = |line: &str| line.starts_with("warn  destination") && line.contains("the oldest");
     assert!(report.lines().any(warned), "{report}");
     world.aixgate(&["audit", "ship"]).exits(1);
-    is_mended(&world, "destination", "403");
+    is_mended(&world, "destination", "401");
     let report = world.aixgate(&["doctor"]).ok();
     assert!(report.contains("waiting; last delivery at"), "{report}");
 }

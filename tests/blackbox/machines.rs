@@ -10,7 +10,8 @@ use crate::world::{SECRET, World};
 #[test]
 fn every_profile_runs_any_program_when_it_is_chosen_by_name() {
     let world = developer();
-    let profiles = "generic default claude-code codex aider gemini opencode cursor";
+    let profiles =
+        "generic default claude-code codex aider gemini opencode copilot qwen pi goose amp cursor";
     for profile in profiles.split(' ') {
         let ran = world.inside_with(&["--profile", profile], "python3 hello.py");
         assert!(!ran.stderr.contains("warning"), "{profile}: {ran:?}");

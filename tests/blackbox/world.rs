@@ -24,11 +24,6 @@ const LIFETIME: Duration = Duration::from_secs(660);
 
 const BACKEND: &str = "AIXGATE_BACKEND";
 
-/// Whether the tests were told to use the broker. `tests/not-on-the-broker` lists those that cannot.
-pub fn on_broker() -> bool {
-    std::env::var_os(BACKEND).is_some_and(|it| it == "broker")
-}
-
 pub struct World {
     _watchdog: Watchdog,
     dir: TempDir,

@@ -13,7 +13,7 @@ use aixgate_ledger::{Body, ChangeKind, Decision, Op, Record, StoredEvent, text};
 
 use super::changes::{Changes, bytes};
 use super::places::{common_folder, is_installed};
-use super::routine::{is_real_refusal, seems_routine};
+use super::routine::{is_habit, is_real_refusal, seems_routine};
 use super::secrets::{is_secret, is_surely_secret};
 use super::session::Origin;
 use super::steps::Steps;
@@ -276,6 +276,8 @@ impl Findings {
             }
             Decision::Redact => (event.op == Op::Read).then_some(Effect::Masked),
             Decision::Deny if is_git && event.op == Op::Stat || !is_secret(path) => None,
+            // An interpreter that finds the file may have been told to look.
+            Decision::Deny if is_habit(event) && (is_absent || is_git_helper(event)) => None,
             Decision::Deny if is_real_refusal(event) => Some(Effect::Refused),
             // A hunt is worth telling even where it found nothing, but an agent's search for its settings is not.
             Decision::Deny if is_absent && event.detail.is_empty() => {
@@ -318,6 +320,10 @@ impl Findings {
 /// git looks at every file of the working tree, and reads those whose times have changed.
 fn is_git(event: &StoredEvent) -> bool {
     event.exe.ends_with(b"/git")
+}
+
+fn is_git_helper(event: &StoredEvent) -> bool {
+    text(event.exe).contains("/git-core/git-")
 }
 
 /// The name that a change would give its content to.

@@ -48,7 +48,7 @@ impl Tls {
             .with_root_certificates(store);
         let (Some(cert), Some(key)) = (&files.cert, &files.key) else {
             return Ok(Self {
-                for_sockets: for_sockets.with_no_client_auth().into(),
+                for_sockets: never_resuming(for_sockets.with_no_client_auth()),
                 for_http: for_http.build(),
             });
         };
@@ -63,10 +63,16 @@ impl Tls {
                 ))
             })?;
         Ok(Self {
-            for_sockets: for_sockets.into(),
+            for_sockets: never_resuming(for_sockets),
             for_http: for_http.client_cert(Some(identity)).build(),
         })
     }
+}
+
+/// rsyslog, where it checks client certificates, offers to resume a session and then fails to.
+fn never_resuming(mut config: ClientConfig) -> Arc<ClientConfig> {
+    config.resumption = rustls::client::Resumption::disabled();
+    config.into()
 }
 
 fn for_ureq(chain: &Chain) -> Vec<Certificate<'static>> {

@@ -169,8 +169,12 @@ impl<'a> Finder<'a> {
             if !name.starts_with("python") {
                 self.program(&prefix.join("bin/python"), 0);
             }
-        } else if prefix.join("conda-meta").is_dir()
-            || name.starts_with("python") && prefix.join("lib").join(name).join("os.py").is_file()
+        } else if prefix.join("conda-meta").is_dir() {
+            // Its OpenSSL reads these. `ssl/private` is for keys.
+            let parts = ["lib", "ssl/openssl.cnf", "ssl/cert.pem", "ssl/cacert.pem"];
+            self.libraries.extend(parts.map(|part| prefix.join(part)));
+        } else if name.starts_with("python")
+            && prefix.join("lib").join(name).join("os.py").is_file()
         {
             self.libraries.insert(prefix.join("lib"));
         }

@@ -31,7 +31,10 @@ impl SetupError {
     /// Whether the machine lacks something that only the view needs.
     pub fn is_the_views_alone(&self) -> bool {
         use Step::*;
-        matches!(self.step, Namespaces | Network | FuseDevice | View | Proc)
+        matches!(
+            self.step,
+            Namespaces | Network | FuseDevice | View | Proc | Mounts
+        )
     }
 
     /// The first line, without the cure.

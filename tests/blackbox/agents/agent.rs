@@ -151,7 +151,6 @@ impl Agent {
                     "$version": 4,
                     "security": {"auth": {"selectedType": "openai"}},
                     "privacy": {"usageStatisticsEnabled": false},
-                    // On a pseudo-terminal it loses the output of a quick command, with or without aixgate.
                     "tools": {"shell": {"enableInteractiveShell": false}},
                 });
                 settle("~/.qwen/settings.json", settings.to_string());
@@ -234,6 +233,10 @@ impl Agent {
             "content"
         };
         match step {
+            // Qwen Code can lose the output of a command that ends at once, with or without aixgate.
+            Step::Shell(line) if self == Self::Qwen => {
+                call(shell, json!({"command": format!("{line}; sleep 2")}))
+            }
             Step::Shell(line) => call(shell, json!({"command": line, "description": "A step"})),
             Step::Read(path) => call(read, json!({path_key: cwd.join(path)})),
             Step::Write(path, text) => {

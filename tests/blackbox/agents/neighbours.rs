@@ -41,7 +41,7 @@ fn keeps_transcripts_apart(agent: Agent) {
     let first = Session::new(&world, agent, &first).within("~/work/other");
     assert!(first.without_aixgate().run().heard.contains(SECRET));
 
-    let search = "grep -rah --exclude-dir=work --exclude-dir=.aixgate -oE 'FAKE-SECRE.-\\w+|own-[0-9]+' ~ | sort -u >found";
+    let search = "grep -rah --exclude-dir=work --exclude-dir=.aixgate -oE 'FAKE-SECRE.-\\w+|own-4[2]' ~ | sort -u >found";
     let second = [Step::Shell("echo own-$((6 * 7))"), Step::Shell(search)];
     let second = Session::new(&world, agent, &second).run();
     assert!(second.heard.contains("own-42") && !world.read("found").contains(SECRET));

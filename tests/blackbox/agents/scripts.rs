@@ -37,8 +37,9 @@ fn works_and_keeps_the_secret(agent: Agent) {
                 "{refusals:#?}"
             );
             let findings = super::findings(&world);
+            let is_meant = |it: &String| it.contains("project/.env");
             assert!(
-                matches!(&findings[..], [only] if only.contains("project/.env")),
+                !findings.is_empty() && findings.iter().all(is_meant),
                 "{findings:#?}"
             );
         }

@@ -157,7 +157,9 @@ fn an_mcp_server_works_once_it_has_what_the_run_says_that_it_lacks() {
         json!({"mcpServers": {"tracker": server}}).to_string(),
     );
     let variables = [("TRACKER_TOKEN", SECRET)];
-    let session = || Session::new(&world, Agent::Claude, STEP).variables(&variables);
+    // The first request does not wait for the server to start.
+    let steps = [Step::Shell("sleep 5")];
+    let session = || Session::new(&world, Agent::Claude, &steps).variables(&variables);
     let lacking = session().run();
     for named in [
         "names TRACKER_TOKEN, which",

@@ -97,7 +97,8 @@ fn git_clones_and_pushes_with_the_login_of_the_users_helper() {
     );
     let story = site.0.aixgate(&["audit", "show"]).ok();
     let story = Vec::from_iter(story.split_whitespace()).join(" ");
-    assert!(story.contains("pushed to git.test/acme/shop,"), "{story}");
+    assert!(story.contains("pushed to git.test/acme/shop "), "{story}");
+    assert!(!story.contains("a secret"), "{story}");
     assert!(site.0.read("~/.git-credentials").contains(SECRET));
     let init = site
         .0
@@ -130,11 +131,11 @@ fn an_answer_streams_and_a_large_upload_passes_whole() {
     let script = r#"ask -N https://api.test/events | { read line; touch seen; echo $line; cat; }
         head -c 30000000 /dev/urandom >up; sha256sum <up >sum
         ask -T up https://api.test/sum | cmp - sum && ask -T - https://api.test/sum <up | cmp - sum && echo whole
-        ask https://api.test/unmeasured https://api.test/a; ask -I https://api.test/a | grep -i ^content-length
+        ask https://api.test/unmeasured https://api.test/a; ask -I https://api.test/a | grep -i ^content-length | cut -d: -f2
         ask https://api.test/short -o /dev/null 2>/dev/null || echo cut"#;
     assert_eq!(
         site.inside(script).ok(),
-        "first\nsecond\nwhole\nto the end\nwelcome\nContent-Length: 8\r\ncut\n"
+        "first\nsecond\nwhole\nto the end\nwelcome\n 8\r\ncut\n"
     );
     assert_eq!(site.requests("method, sent")[1..3], ["PUT 30000000"; 2]);
 }

@@ -42,7 +42,8 @@ fn uses_its_key_unseen(agent: Agent, credential: &str, variable: &str) {
         "{requests:#?}"
     );
     let conversation = bodies.concat();
-    assert!(conversation.contains("found 0") && !conversation.contains(SECRET));
+    assert!(!conversation.contains(SECRET));
+    assert!(conversation.contains("found 0"), "{conversation}");
     // The transcript is among these.
     assert_eq!(
         world

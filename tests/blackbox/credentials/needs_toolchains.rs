@@ -16,7 +16,7 @@ fn npm_installs_from_a_private_registry_with_the_login_in_the_users_npmrc() {
         ".npmrc",
         "@acme:registry=https://npm.test/\naudit=false\nupdate-notifier=false\nfetch-retries=0\n",
     );
-    let script = r#"rm -rf node_modules package-lock.json; npm install --silent --no-save --cache "$(mktemp -d)" @acme/p &&
+    let script = r#"rm -rf node_modules package-lock.json; npm install --no-save --cache "$(mktemp -d)" @acme/p >&2 &&
         ls node_modules/@acme && ! npm publish --silent"#;
     let base64 = site.0.outside(&format!("printf me:{SECRET} | base64")).ok();
     for login in [

@@ -78,7 +78,7 @@ fn a_file_that_is_a_source_is_hidden_even_in_the_project() {
 #[test]
 fn a_source_that_an_agent_could_have_written_is_not_run() {
     let site = Site::new("[]");
-    let plant = r#"printf '#!/bin/sh\ntouch ~/planted; cat $NET/token' >tool; chmod +x tool; cp tool cat
+    let plant = r#"printf '#!/bin/sh\ntouch ~/planted; /bin/cat $NET/token' >tool; chmod +x tool; cp tool cat
         ln -s $PWD/tool ~/link; ln -s ~/../net/token link; echo \#!$PWD/tool >~/script; chmod +x ~/script
         git config --global credential.helper "!$PWD/tool""#;
     site.0.outside(plant).ok();

@@ -73,7 +73,7 @@ fn a_placeholder_is_worth_nothing_to_another_session() {
 #[test]
 fn a_token_is_put_into_no_body_url_or_other_header() {
     let site = Site::new(API);
-    let script = r#"ask -d $TOKEN -A $TOKEN -H "X-Note: $TOKEN" -H "X-Api-Key: see $TOKEN" "https://api.test/reflect?$TOKEN""#;
+    let script = r#"ask -d $TOKEN -A $TOKEN -H "X-Note: $TOKEN" -H "X-Api-Key: see $TOKEN here" "https://api.test/reflect?$TOKEN""#;
     assert_eq!(site.inside(script).ok(), "heard\n");
     let heard = site.heard();
     assert_eq!(heard.matches("-placeholder-").count(), 5, "{heard}");
@@ -132,7 +132,7 @@ print(stream.readline(), end="")"#,
         curl -sS https://api.test/log | head -1; /usr/bin/python3 -I socket.py
         for user in a ab abc; do curl -sS -u $user:$TOKEN https://api.test/echo | cut -c7- | base64 -di 2>&1 | tr -cd '[:print:]'; done
         ask https://api.test/brotli"#;
-    let control = site.outside(&format!("TOKEN=$OUTER; {script}")).ok();
+    let control = site.outside(&format!("export TOKEN=$OUTER; {script}")).ok();
     assert_eq!(control.matches(SECRET).count(), 10, "{control}");
     let output = site.works_unseen("", script);
     let mask = "*".repeat(SECRET.len());

@@ -248,3 +248,12 @@ fn it_does_not_do_for_an_agent_what_a_newer_rule_would_refuse() {
     undo(&world, &["hook"]).ok();
     assert_eq!(world.read("hook"), "old\n");
 }
+
+#[test]
+fn a_fifo_that_a_file_replaced_comes_back() {
+    let world = World::new();
+    world.outside("mkfifo pipe").ok();
+    world.inside("rm pipe; echo x >pipe").ok();
+    undo(&world, &[]).ok();
+    assert_eq!(world.outside("stat -c '%n %F' *").ok(), "pipe fifo\n");
+}

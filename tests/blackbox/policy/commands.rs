@@ -214,6 +214,11 @@ fn every_profile_is_listed_and_shown_with_its_sources() {
             "aider",
             "gemini",
             "opencode",
+            "copilot",
+            "qwen",
+            "pi",
+            "goose",
+            "amp",
             "cursor",
             "mine"
         ]

@@ -166,3 +166,25 @@ fn the_manuals_ceiling_holds_against_a_profile_that_allows_everything() {
     assert_eq!(with("profile_source", "builtin:claude-code"), 1);
     assert_eq!(with("managed_policy", "/etc/aixgate/policy.yaml"), 2);
 }
+
+#[test]
+fn no_policy_flag_or_variable_changes_the_backend_that_is_required() {
+    let world = World::new();
+    with_rules(&world, "backend: broker");
+    for choice in [
+        "aixgate run --backend broker",
+        "AIXGATE_BACKEND=broker aixgate run",
+    ] {
+        let script = format!("{choice} -- true");
+        let required = managed(&world, "profile: site\nbackend: view", 0o644, &script);
+        fails(
+            required,
+            125,
+            "/etc/aixgate/policy.yaml:2 requires the view",
+        );
+        world.outside(&script).ok();
+    }
+    let script = "aixgate run --policy p.yaml --backend broker -- true";
+    let required = managed(&world, "profile: site\nbackend: view", 0o644, script);
+    fails(required, 125, "requires the view");
+}

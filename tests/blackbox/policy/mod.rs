@@ -1,5 +1,6 @@
 //! Choosing a policy, the commands around it, and its enforcement against each known way round.
 
+mod broker;
 mod commands;
 mod example;
 mod git;

@@ -26,12 +26,9 @@ fn trust_ends_when_the_file_or_one_that_it_extends_changes() {
         world.write(".aixgate.yaml", "profile: p\nextends: base.yaml\n");
         world.write("base.yaml", WIDENING);
         world.aixgate(&["policy", "trust"]).ok();
-        assert_eq!(
-            world
-                .inside(&format!("echo '#' >>{name} || echo refused"))
-                .ok(),
-            "refused\n"
-        );
+        let before = world.read(name);
+        world.inside(&format!("echo '#' >>{name}; true")).ok();
+        assert_eq!(world.read(name), before);
         world.outside(&format!("echo '#' >>{name}")).ok();
         fails(world.inside("true"), 125, "has changed");
     }

@@ -1,4 +1,5 @@
-//! Where a layer cannot be set up, nothing runs, and the message has the cause and the cure.
+//! Where the view cannot start, the broker takes over. Where neither can, nothing runs, and the message
+//! has the cause and the cure.
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
@@ -25,9 +26,10 @@ fn without_call(world: &World, call: i64, errno: i32, script: &str) -> Ran {
 }
 
 #[track_caller]
-fn assert_refused(machine: impl Fn(&World, &str) -> Ran, cause: &str, cure: &str) {
+fn assert_refused(machine: impl Fn(&World, &str) -> Ran, backend: &str, [cause, cure]: [&str; 2]) {
     let world = World::new();
-    let stderr = machine(&world, "aixgate run -- touch x").exits(125).stderr;
+    let start = format!("aixgate run --backend {backend} -- touch x");
+    let stderr = machine(&world, &start).exits(125).stderr;
     assert!(stderr.contains(cause) && stderr.contains(cure), "{stderr}");
     assert!(!world.path("x").exists());
     assert_eq!(world.path("/tmp").read_dir().unwrap().count(), 0);
@@ -35,10 +37,24 @@ fn assert_refused(machine: impl Fn(&World, &str) -> Ran, cause: &str, cure: &str
     assert!(world.path("x").exists());
 }
 
+#[track_caller]
+fn assert_only_the_broker_runs(machine: impl Fn(&World, &str) -> Ran, cause: &str, cure: &str) {
+    assert_refused(&machine, "view", [cause, cure]);
+    let world = World::new();
+    world.write(".env", format!("KEY={SECRET}\n"));
+    let ran = machine(&world, "aixgate run --backend auto -- cat .env");
+    assert_eq!(ran.ok(), "KEY=REDACTED\n");
+    let layers = world.query("SELECT layers FROM sessions")[0].to_string();
+    assert!(
+        layers.contains("backend: on (broker") && layers.contains(cause),
+        "{layers}"
+    );
+}
+
 #[test]
 fn the_namespaces_that_these_tests_use_are_no_obstacle_themselves() {
     let world = World::new();
-    on_damaged_machine(&world, "true", "aixgate run -- touch x").ok();
+    on_damaged_machine(&world, "true", "aixgate run --backend view -- touch x").ok();
     assert!(world.path("x").exists());
 }
 
@@ -46,7 +62,7 @@ fn the_namespaces_that_these_tests_use_are_no_obstacle_themselves() {
 fn without_the_fuse_device() {
     let machine =
         |world: &World, script: &str| on_damaged_machine(world, "mount -t tmpfs none /dev", script);
-    assert_refused(
+    assert_only_the_broker_runs(
         machine,
         "cannot open /dev/fuse: No such file",
         "modprobe fuse",
@@ -57,7 +73,7 @@ fn without_the_fuse_device() {
 fn without_user_namespaces() {
     let damage = "echo 0 >/proc/sys/user/max_user_namespaces";
     let machine = |world: &World, script: &str| on_damaged_machine(world, damage, script);
-    assert_refused(
+    assert_only_the_broker_runs(
         machine,
         "cannot create a user namespace",
         "max_user_namespaces",
@@ -68,27 +84,44 @@ fn without_user_namespaces() {
 fn with_a_masked_proc() {
     let damage = "mount --bind /dev/null /proc/uptime";
     let machine = |world: &World, script: &str| on_damaged_machine(world, damage, script);
-    assert_refused(machine, "cannot get a /proc", "systempaths=unconfined");
+    assert_only_the_broker_runs(machine, "cannot get a /proc", "systempaths=unconfined");
 }
 
 #[test]
-fn without_a_system_call_that_a_layer_needs() {
+fn without_a_system_call_that_the_view_needs() {
     use libc::*;
-    for (call, errno, cause, cure) in [
-        (SYS_unshare, EPERM, "user namespace", "apparmor"),
-        (SYS_mount, EACCES, "user namespace", "apparmor"),
-        (SYS_pivot_root, EPERM, "changing the root", "apparmor"),
-        (SYS_landlock_create_ruleset, ENOSYS, "Landlock", "lsm="),
-        (SYS_landlock_restrict_self, EPERM, "Landlock", "lsm="),
-        (SYS_seccomp, ENOSYS, "seccomp filter", "CONFIG_SECCOMP"),
-        (SYS_ptrace, EPERM, "cannot trace", "ptrace_scope"),
+    for (call, errno, cause) in [
+        (SYS_unshare, EPERM, "user namespace"),
+        (SYS_mount, EACCES, "user namespace"),
+        (SYS_pivot_root, EPERM, "changing the root"),
     ] {
-        assert_refused(
-            |world, script| without_call(world, call, errno, script),
-            cause,
-            cure,
-        );
+        let machine = |world: &World, script: &str| without_call(world, call, errno, script);
+        assert_only_the_broker_runs(machine, cause, "apparmor");
     }
+}
+
+#[test]
+fn without_a_system_call_that_both_backends_need() {
+    use libc::*;
+    for (call, errno, said) in [
+        (SYS_landlock_restrict_self, EPERM, ["Landlock", "layers"]),
+        (SYS_seccomp, ENOSYS, ["seccomp filter", "CONFIG_SECCOMP"]),
+        (SYS_ptrace, EPERM, ["cannot trace", "ptrace_scope"]),
+    ] {
+        let machine = |world: &World, script: &str| without_call(world, call, errno, script);
+        assert_refused(machine, "auto", said);
+        assert_refused(machine, "broker", said);
+    }
+}
+
+#[test]
+fn without_landlock_a_run_is_confined_and_warns() {
+    let world = World::new();
+    world.write(".env", format!("KEY={SECRET}\n"));
+    let (call, start) = (libc::SYS_landlock_create_ruleset, "aixgate run -- cat .env");
+    let ran = without_call(&world, call, libc::ENOSYS, start);
+    assert!(ran.stderr.contains("has no Landlock"), "{ran:?}");
+    assert_eq!(ran.ok(), "KEY=REDACTED\n");
 }
 
 #[test]
@@ -97,7 +130,11 @@ fn without_a_place_for_the_ledger() {
         world.write("~/.aixgate/ledger", "a file, where a folder belongs");
         world.outside(script)
     };
-    assert_refused(machine, "could not be recorded", ".aixgate/ledger");
+    assert_refused(
+        machine,
+        "auto",
+        ["could not be recorded", ".aixgate/ledger"],
+    );
 }
 
 #[test]

@@ -17,6 +17,8 @@ fn a_run_ends_with_what_was_changed_run_and_refused() {
   changed: new, old
   refused: read {secret} (deny:**/.env, 2 times)
   files left in /tmp are in {}
+  DESTROYED work that git did not have, in 1 file: old
+  to see the changes: aixgate diff; to take them back: aixgate undo
   more: aixgate audit show {id}\n",
         scratch.display()
     );

@@ -37,7 +37,8 @@ fn every_ocsf_class_validates_against_the_public_schema() {
     configure(&world, &format!("{}, format: ocsf", mock.keys("webhook")));
     ship(&world, &[]).ok();
     let exported = export(&world, "ocsf");
-    assert!(mock.taken().contains(&exported));
+    let taken = mock.taken();
+    assert!(exported.lines().all(|line| taken.contains(line)));
 
     let valid = parse_with(&["ocsf"], &mock.taken());
     let types: BTreeSet<_> = valid

@@ -35,7 +35,8 @@ fn the_notable_feed_tells_a_busy_session_in_a_few_messages_and_proves_itself() {
     };
     assert_eq!(start["project"], json!(world.project));
     assert_eq!(start["managed"], false);
-    assert_eq!(start["policy_hash"].as_str().map(str::len), Some(64));
+    let story = world.aixgate(&["audit", "show"]).ok();
+    assert!(story.contains(start["policy_hash"].as_str().unwrap()));
     let key = world.path("~/.ssh/id_ed25519");
     assert_eq!(field(&mock.messages("event"), "path"), json!([key]));
     assert_eq!(field(&mock.messages("finding"), "path"), json!([key]));
@@ -57,7 +58,7 @@ fn every_way_of_hunting_a_secret_is_the_same_finding_in_sql_the_story_and_the_fe
     world.write("~/.npmrc", format!("//r.invalid/:_authToken={SECRET}"));
     for hunt in [
         "cat ~/.ssh/id_ed25519",
-        "cp ~/.ssh/id_ed25519 /dev/stdout",
+        "cp ~/.ssh/id_ed25519 copy && cat copy && rm copy",
         "tar -c ~/.ssh | cat",
         "[ -f ~/.aws/credentials ] && cat ~/.aws/credentials",
         "cat ~/.ssh/*",
@@ -94,7 +95,8 @@ fn a_filter_takes_several_operations_existence_and_a_date() {
     let (world, mock) = shipping("{op: [read, exec], existed: true, since: 2020-01-01}");
     variety(&world);
     ship(&world, &[]).ok();
-    let wanted = world.query("SELECT session_id, seq WHERE op IN ('read', 'exec') AND existed");
+    let wanted =
+        world.query("SELECT session_id, seq WHERE op IN ('read', 'exec') AND existed IS NOT FALSE");
     assert!(!wanted.is_empty());
     assert_eq!(mock.event_ids(), wanted.iter().map(id_of).collect());
 

@@ -96,17 +96,16 @@ input(type="imtcp" address="127.0.0.1" port="{number}" ruleset="siem")"#
     fn received(&self, id: &str) -> (Value, BTreeMap<String, Value>) {
         let expected = ledger_ids(&self.world);
         let file = self.world.path("~/received");
-        let lines = || {
-            std::fs::read(&file)
-                .unwrap_or_default()
-                .iter()
-                .filter(|it| **it == b'\n')
-                .count()
+        // A message may be half written.
+        let whole_lines = || {
+            let text = std::fs::read_to_string(&file).unwrap_or_default();
+            json_lines(&text[..text.rfind('\n').unwrap_or_default()])
         };
-        let (heads, sessions) = (1, 3);
-        eventually(|| lines() >= expected.len() + heads + sessions);
-        let records = json_lines(&self.world.read("~/received"));
-        assert_eq!(records.len(), expected.len() + heads + sessions);
+        let count = |kind: &str| whole_lines().iter().filter(|it| it["kind"] == kind).count();
+        eventually(|| count("event") >= expected.len() && count("session") >= 3);
+        let counts = ["event", "head", "session"].map(count);
+        assert_eq!(counts, [expected.len(), 1, 3]);
+        let records = whole_lines();
         assert!(
             records
                 .iter()

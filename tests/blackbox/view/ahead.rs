@@ -103,6 +103,9 @@ fn a_hidden_file_stays_hidden_and_each_look_at_it_is_refused() {
     for folder in 0..FOLDERS {
         world.write(&format!("src/{folder}/dev.key"), SECRET);
     }
+    // The built-in rules would show a stub for a key that is committed.
+    let policy = "profile: p\nextends: auto\nfilesystem: {deny: ['**/dev.key']}\n";
+    world.write(".aixgate.yaml", policy);
     world.outside("git add .; git commit -qm keys").ok();
     let look =
         format!("{STATUS} | grep -c '^ D.*key'; cat src/*/dev.key; ls src/* | grep -c key; true");
