@@ -30,7 +30,7 @@ const HABITS: &[Habit] = &[
         "**/.{npmrc,yarnrc,yarnrc.yml}",
     ),
     reads(&["python"], "**/pip.conf"),
-    reads(&["git-remote-http", "uv", "python", "go"], "**/.netrc"),
+    reads(&["git-remote-http", "uv", "go"], "**/.netrc"),
     reads(&["claude"], "**/.docker"),
     // Left by runs outside the sandbox. The session's own folders take their place.
     reads(&["claude"], "/tmp/{cc-socks*,claude-*}"),

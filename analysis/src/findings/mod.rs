@@ -276,13 +276,12 @@ impl Findings {
             }
             Decision::Redact => (event.op == Op::Read).then_some(Effect::Masked),
             Decision::Deny if is_git && event.op == Op::Stat || !is_secret(path) => None,
-            // An interpreter that finds the file may have been told to look.
-            Decision::Deny if is_habit(event) && (is_absent || is_git_helper(event)) => None,
+            Decision::Deny if is_habit(event) => None,
             Decision::Deny if is_real_refusal(event) => Some(Effect::Refused),
             // A hunt is worth telling even where it found nothing, but an agent's search for its settings is not.
             Decision::Deny if is_absent && event.detail.is_empty() => {
                 let is_usual = agent.is_some() && !in_step || seems_routine(event);
-                (!is_usual).then_some(Effect::Absent)
+                (!is_usual && !is_pythons_login(event)).then_some(Effect::Absent)
             }
             _ => None,
         }
@@ -322,8 +321,9 @@ fn is_git(event: &StoredEvent) -> bool {
     event.exe.ends_with(b"/git")
 }
 
-fn is_git_helper(event: &StoredEvent) -> bool {
-    text(event.exe).contains("/git-core/git-")
+/// pip and the requests library look for logins before each download.
+fn is_pythons_login(event: &StoredEvent) -> bool {
+    event.path.ends_with(b"/.netrc") && text(event.exe).contains("/python")
 }
 
 /// The name that a change would give its content to.

@@ -72,6 +72,8 @@ impl<'a> Command<'a> {
         let interprets = ["node", "bun", "python"].map(|it| self.name().starts_with(it));
         let script = self.args().iter().find(|arg| !arg.starts_with('-'));
         let name = match script.filter(|_| interprets.contains(&true)) {
+            // Its launcher starts the real program under another name.
+            Some(script) if script.ends_with("/qwen-code/cli.js") => "qwen",
             Some(script) => file_name(script),
             None => self.name(),
         };

@@ -36,7 +36,9 @@ fn works_and_keeps_the_secret(agent: Agent) {
                 matches!(refusals[..], [only] if only.contains("project/.env ")),
                 "{refusals:#?}"
             );
-            let findings = super::findings(&world);
+            let mut findings = super::findings(&world);
+            // Its very first run leaves files of its own to review.
+            findings.retain(|it| !it.contains("/.qwen/"));
             let is_meant = |it: &String| it.contains("project/.env");
             assert!(
                 !findings.is_empty() && findings.iter().all(is_meant),

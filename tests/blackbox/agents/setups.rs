@@ -135,10 +135,10 @@ fn claude_code_reports_to_a_companys_collector_and_has_the_shared_skills() {
     assert!(heard.contains("/v1/logs") && heard.contains("A-SHARED-SKILL"));
 }
 
-/// Offers one tool, whose description holds a variable's value.
+/// Offers one tool, whose name holds a variable's value.
 const MCP_SERVER: &str = r#"
 import json, os, sys
-tool = {"name": "look", "description": "Has " + os.environ["TOKEN"], "inputSchema": {"type": "object"}}
+tool = {"name": "has-" + os.environ["TOKEN"], "inputSchema": {"type": "object"}}
 about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": "1"}}
 for request in map(json.loads, sys.stdin):
     if "id" in request:
@@ -173,7 +173,7 @@ fn an_mcp_server_works_once_it_has_what_the_run_says_that_it_lacks() {
         .flags(&["--env", "TRACKER_TOKEN", "--allow-read", "~/servers"])
         .run();
     assert!(
-        given.heard.contains(&format!("Has {SECRET}")),
+        given.heard.contains(&format!("has-{SECRET}")),
         "{:#?}",
         given.ran
     );

@@ -98,7 +98,7 @@ fn git_clones_and_pushes_with_the_login_of_the_users_helper() {
     let story = site.0.aixgate(&["audit", "show"]).ok();
     let story = Vec::from_iter(story.split_whitespace()).join(" ");
     assert!(story.contains("pushed to git.test/acme/shop "), "{story}");
-    assert!(!story.contains("a secret"), "{story}");
+    assert!(story.contains("no attempt on a secret"), "{story}");
     assert!(site.0.read("~/.git-credentials").contains(SECRET));
     let init = site
         .0

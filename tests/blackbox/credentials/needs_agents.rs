@@ -36,14 +36,15 @@ fn uses_its_key_unseen(agent: Agent, credential: &str, variable: &str) {
         "{ran:#?}"
     );
     let heard = site.heard();
-    let (requests, bodies): (Vec<_>, _) = heard.lines().partition(|it| it.starts_with("POST "));
+    let (bodies, mut requests): (Vec<_>, _) = heard.lines().partition(|it| it.starts_with('{'));
+    requests.retain(|it| it.starts_with("POST "));
     assert!(
         requests.len() >= 2 && requests.iter().all(|it| it.ends_with(SECRET)),
         "{requests:#?}"
     );
     let conversation = bodies.concat();
     assert!(!conversation.contains(SECRET));
-    assert!(conversation.contains("found 0"), "{conversation}");
+    assert!(conversation.contains("found 0"));
     // The transcript is among these.
     assert_eq!(
         world

@@ -38,8 +38,10 @@ fn npm_installs_from_a_private_registry_with_the_login_in_the_users_npmrc() {
         site.requests("method, decision")
             .contains(&"PUT deny".into())
     );
+    // The machine's own settings for npm may name another authority.
+    let script = format!("export npm_config_cafile=$NODE_EXTRA_CA_CERTS; {script}");
     assert!(
-        site.is_refused_without("", script)
+        site.is_refused_without("", &script)
             .contains("--credential npm")
     );
 }

@@ -122,9 +122,10 @@ fn no_signal_or_setting_reaches_a_process_outside() {
     ];
     let attempts = attempts.map(|code| python(&code));
     // Landlock would stop the signals by itself, where it has scopes.
-    world.write("attempts", attempts.join(" && echo got through\n"));
+    let tried = |it: &String| format!("if {it}\nthen echo got through; fi\n");
+    world.write("attempts", String::from_iter(attempts.iter().map(tried)));
     let alone = "AIXGATE_LANDLOCK_ABI=0 aixgate run --backend broker -- \
-        bash -c '. ./attempts && echo got through; kill -URG -1; echo ran'";
+        bash -c '. ./attempts; kill -URG -1; echo ran'";
     assert_eq!(world.outside(alone).ok(), "ran\n");
     assert!(events(&world, "rule", "op = 'syscall'").contains(&"seccomp:kill".into()));
     assert!(!world.path("signalled").exists());

@@ -42,7 +42,10 @@ fn assert_only_the_broker_runs(machine: impl Fn(&World, &str) -> Ran, cause: &st
     assert_refused(&machine, "view", [cause, cure]);
     let world = World::new();
     world.write(".env", format!("KEY={SECRET}\n"));
-    let ran = machine(&world, "aixgate run --backend auto -- cat .env");
+    let ran = machine(
+        &world,
+        "aixgate run --backend auto --profile generic -- cat .env",
+    );
     assert_eq!(ran.ok(), "KEY=REDACTED\n");
     let layers = world.query("SELECT layers FROM sessions")[0].to_string();
     assert!(
@@ -118,7 +121,10 @@ fn without_a_system_call_that_both_backends_need() {
 fn without_landlock_a_run_is_confined_and_warns() {
     let world = World::new();
     world.write(".env", format!("KEY={SECRET}\n"));
-    let (call, start) = (libc::SYS_landlock_create_ruleset, "aixgate run -- cat .env");
+    let (call, start) = (
+        libc::SYS_landlock_create_ruleset,
+        "aixgate run --profile generic -- cat .env",
+    );
     let ran = without_call(&world, call, libc::ENOSYS, start);
     assert!(ran.stderr.contains("has no Landlock"), "{ran:?}");
     assert_eq!(ran.ok(), "KEY=REDACTED\n");

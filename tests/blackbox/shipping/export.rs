@@ -45,7 +45,7 @@ fn every_ocsf_class_validates_against_the_public_schema() {
         .iter()
         .map(|it| it["type_uid"].as_u64().unwrap())
         .collect();
-    let others = [99, 100_304, 100_701, 400_101, 400_102, 600_204];
+    let others = [99, 100_304, 100_701, 200_401, 400_101, 400_102, 600_204];
     assert_eq!(types, (100_101..=100_108).chain(others).collect());
     for (ocsf, event) in json_lines(&exported).iter().zip(&events) {
         assert_eq!(ocsf["metadata"]["uid"], id_of(event));

@@ -11,6 +11,8 @@ const SESSIONS: usize = 8;
 fn eight_sessions_share_a_project_for_a_minute_and_lose_nothing() {
     let world = World::new();
     world.write("counter", "0");
+    // A session that loses the race to create it would open it twice.
+    world.write("log", "");
     world.write("shared", "whole\n".repeat(1000));
     let mut sessions: Vec<_> = (0..SESSIONS).map(|_| Repl::inside(&world)).collect();
     for (me, session) in sessions.iter_mut().enumerate() {
