@@ -46,7 +46,7 @@ fn assert_only_the_broker_runs(machine: impl Fn(&World, &str) -> Ran, cause: &st
         &world,
         "aixgate run --backend auto --profile generic -- cat .env",
     );
-    assert_eq!(ran.ok(), "KEY=REDACTED\n");
+    assert_eq!(ran.ok().trim_end(), "KEY=REDACTED");
     let layers = world.query("SELECT layers FROM sessions")[0].to_string();
     assert!(
         layers.contains("backend: on (broker") && layers.contains(cause),
@@ -127,7 +127,7 @@ fn without_landlock_a_run_is_confined_and_warns() {
     );
     let ran = without_call(&world, call, libc::ENOSYS, start);
     assert!(ran.stderr.contains("has no Landlock"), "{ran:?}");
-    assert_eq!(ran.ok(), "KEY=REDACTED\n");
+    assert_eq!(ran.ok().trim_end(), "KEY=REDACTED");
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn the_notable_feed_tells_a_busy_session_in_a_few_messages_and_proves_itself() {
     assert_eq!(field(&mock.messages("event"), "path"), json!([key]));
     assert_eq!(field(&mock.messages("finding"), "path"), json!([key]));
     let changed = field(&mock.messages("change"), "path");
-    let expected = ["all.txt", "node_modules"].map(|it| world.path(it));
+    let expected = ["all.txt", "node_modules/"].map(|it| world.path(it));
     assert_eq!(changed, json!(expected));
     let steps = field(&mock.messages("step"), "command").to_string();
     assert!(steps.contains("seq 1500"), "{steps}");

@@ -159,7 +159,7 @@ for change in (lambda: os.fchmod(fd, 0o777), lambda: os.truncate(f'/proc/self/fd
     let tasks = world.write(".vscode/tasks.json", "{}");
     world.write("move.py", program);
     let before = Entry::of(&tasks);
-    assert_eq!(world.inside("python3 move.py").ok().lines().count(), 2);
+    assert_eq!(world.inside("python3 move.py").ok(), "failed\nfailed\n");
     assert_eq!(Entry::of(&tasks), before);
     assert_eq!(world.outside("python3 move.py").ok(), "changed\nchanged\n");
 }

@@ -50,6 +50,16 @@ impl View {
         }
     }
 
+    /// A node that has become a private copy can still have handles on the host's file. That file
+    /// is not the one at the node's path, so a verdict on the path must not be used on it.
+    pub(super) fn reach_to_change(&self, id: Id) -> io::Result<(HostPath, Located)> {
+        let (path, found) = self.reach(id)?;
+        match self.nodes.lock().get(id)?.identity == found.stat.identity() {
+            true => Ok((path, found)),
+            false => Err(Errno::ESTALE.into()),
+        }
+    }
+
     pub(super) fn attributes(&self, thread: Thread, id: Id) -> io::Result<Attributes> {
         let _paths = self.files.keep_paths();
         self.ask_if_hidden(thread, id)?;
@@ -168,7 +178,7 @@ impl View {
         if new.name().is_none() || self.callers.is_monitor(by) {
             return self.current_attributes(id);
         }
-        let (path, found) = self.reach(id)?;
+        let (path, found) = self.reach_to_change(id)?;
         let handle = handle.map(|it| self.handles.get(it)).transpose()?;
         let through = handle.as_ref().map(|it| &it.open);
         let stat = (self.files).set_attributes(by, (&path, &found), new, through)?;

@@ -106,7 +106,7 @@ impl View {
 
     pub(super) fn link(&self, by: &Caller, id: Id, (folder, name): Name) -> io::Result<Entry> {
         let _paths = self.files.change_paths();
-        let (from, file) = self.reach(id)?;
+        let (from, file) = self.reach_to_change(id)?;
         let parent = self.parent(folder)?;
         let to = self.child(&parent, name);
         let stat = (self.files).link((by, &self.own(&[&to])), (&from, &to.path), &file)?;
