@@ -1,4 +1,4 @@
-# Aider. docs/profiles/aider.md gives each rule's reason.
+# Aider. docs/profiles/agents.md has its limits.
 profile: aider
 extends: defaults/generic
 
@@ -14,7 +14,9 @@ filesystem:
     - ~/.aider/**
 
   protect:
+    # It loads oauth-keys.env into its environment, where a variable can name a command.
     - {path: ~/.aider/*, except: ['~/.aider/{caches,analytics.json,installs.json}'], hold: true}
+    # They name lint and test commands, and where requests go.
     - {path: '**/.aider.{conf.yml,model.settings.yml}', hold: true}
 
 env:

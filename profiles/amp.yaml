@@ -1,4 +1,4 @@
-# Amp. UNTESTED. docs/profiles/more-agents.md gives each rule's reason.
+# Amp. UNTESTED. docs/profiles/agents.md has its limits.
 profile: amp
 extends: defaults/generic
 
@@ -11,6 +11,7 @@ filesystem:
     - /Library/Application Support/ampcode/**
 
   allow_write:
+    # `ide` leads to the editor, which would act outside the sandbox.
     - {path: '~/.{config,local/share,local/state}/amp/**', except: [~/.local/share/amp/ide/*]}
     - ~/.amp/file-changes/**
 
@@ -26,4 +27,5 @@ env:
   pass_through:
     - AMP_*
   inject:
+    # Its own program is read-only.
     AMP_SKIP_UPDATE_CHECK: '1'

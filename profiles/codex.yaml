@@ -1,17 +1,20 @@
-# OpenAI's Codex CLI. docs/profiles/codex.md gives each rule's reason.
+# OpenAI's Codex CLI. docs/profiles/agents.md has its limits.
 profile: codex
 extends: defaults/generic
 
 filesystem:
   allow_read:
     - ${env:CODEX_CA_CERTIFICATE}
+    # A company's settings on macOS.
     - /Library/Managed Preferences/{,*/}com.openai.codex.plist
     - '{~,}/Library/Preferences/com.openai.codex.plist'
 
   allow_write:
+    # Its databases and memories hold threads from every project.
     - {path: ~/.codex/**, except: [~/.codex/*.sqlite*, ~/.codex/memories/*, ~/.codex/aixgate/*]}
     - ~/.codex/aixgate/${CWD_SLUG}/**
 
+  # Each project has databases of its own, which two sessions can share only in a direct folder.
   direct:
     - ~/.codex/aixgate/${CWD_SLUG}
 
@@ -25,9 +28,11 @@ filesystem:
         - ~/.codex/{log,cache,tmp,.tmp*,*.tmp,*.lock,*_cache.json,.*_migration}/**
         # These have rules of their own.
         - ~/.codex/{config.toml,skills}
+    # It names servers and commands. The free keys are those that the interactive program saves.
     - path: ~/.codex/config.toml
       hold: true
       except_keys: [model, model_reasoning_effort, personality, service_tier, notice, tui, projects.*.trust_level]
+    # It unpacks its own skills into .system as it starts.
     - {path: ~/.codex/skills/*, except: [~/.codex/skills/.system], hold: true}
     # It renews these unasked, so holding them would leave something to review after every run.
     - ~/.codex/{plugins,packages}

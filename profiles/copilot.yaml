@@ -1,4 +1,4 @@
-# GitHub Copilot CLI. docs/profiles/more-agents.md gives each rule's reason.
+# GitHub Copilot CLI. docs/profiles/agents.md has its limits.
 profile: copilot
 extends: defaults/generic
 
@@ -12,6 +12,7 @@ filesystem:
     - ${env:OTEL_EXPORTER_OTLP_CLIENT_KEY}
 
   allow_write:
+    # The database holds other projects' transcripts, and `ide` the editor's token.
     - {path: ~/.copilot/**, except: [~/.copilot/session-store.db*, ~/.copilot/ide/*]}
 
   protect:
@@ -23,6 +24,7 @@ filesystem:
         - ~/.copilot/{*.lock,*.tmp,*.tmp.*}/**
         # These have rules of their own.
         - ~/.copilot/{config.json,settings.json,installed-plugins}
+    # They name hooks and trusted folders.
     - path: ~/.copilot/{config,settings}.json
       hold: true
       except_keys: [firstLaunchAt, banner, theme, model, effortLevel, contextTier, askedSetupTerminals]
@@ -30,7 +32,9 @@ filesystem:
 
 env:
   pass_through:
+    # GH_TOKEN and GITHUB_TOKEN stay out, as they open the user's repositories too.
     - '{COPILOT_*,GH_HOST,OTEL_*}'
   inject:
     COPILOT_AUTO_UPDATE: 'false'
+    # It unpacks its code into its cache, so each project gets a copy.
     COPILOT_CACHE_HOME: ${PROJECT_CACHE}/copilot

@@ -1,9 +1,10 @@
-# For a command that no profile claims. docs/profiles/generic.md gives each rule's reason.
+# For a command that no profile claims.
 profile: default
 extends: defaults/generic
 
 filesystem:
   deny:
+    # An unknown program might load a stub's masks as real settings.
     - path: '**/.env'
       kind: file
       except:
@@ -17,5 +18,6 @@ filesystem:
         # The names under which editors and patch save a template.
         - '**/.env{*.example,*.sample,*.template,*.dist,.defaults,.schema,.d.ts}{~,.bak,.orig,.rej,.sw?,.tmp*,.[0-9]*,.o??????}'
         - *packages
+    # These stay absent even under a wide --allow-read.
     - ~/.{aws,azure,kube,config/gcloud}/**
     - '**/.aws/credentials'

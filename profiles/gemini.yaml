@@ -1,9 +1,10 @@
-# Google's Gemini CLI. docs/profiles/gemini.md gives each rule's reason.
+# Google's Gemini CLI. docs/profiles/agents.md has its limits.
 profile: gemini
 extends: defaults/generic
 
 filesystem:
   allow_read:
+    # A company's settings.
     - /Library/Application Support/GeminiCli/**
     - ${env:GEMINI_CLI_SYSTEM_SETTINGS_PATH}
     - ${env:GEMINI_CLI_SYSTEM_DEFAULTS_PATH}
@@ -19,9 +20,11 @@ filesystem:
         - ~/.gemini/{tmp,history,installation_id,projects.json,state.json,settings.json}
         - ~/.gemini/{oauth_creds,google_accounts,gemini-credentials,mcp-oauth-tokens,a2a-oauth-tokens}.json
         - ~/.gemini/{*.lock,*.tmp,*.tmp.*}/**
+    # It names servers, hooks and tool commands. The free keys are those that its dialogs save.
     - path: ~/.gemini/settings.json
       hold: true
       except_keys: [security.auth.selectedType, ui, model.name, general.vimMode, general.sessionRetention]
+    # It keeps a copy of ripgrep here, and runs it outside too.
     - ~/.gemini/tmp/bin/*
 
 env:
@@ -29,4 +32,5 @@ env:
     - '{GEMINI,OTEL}_*'
     - GOOGLE_{API_KEY,GEMINI_BASE_URL,VERTEX_BASE_URL,CLOUD_PROJECT,CLOUD_LOCATION,GENAI_*}
   strip:
+    # Its own sandbox needs Docker or Podman, which are out of reach.
     - GEMINI_SANDBOX

@@ -1,9 +1,10 @@
-# What any command needs to work on a project. docs/profiles/generic.md gives each rule's reason.
+# What any command needs to work on a project. Every other built-in profile extends it.
 profile: generic
 default: deny
 
 filesystem:
   direct:
+    # Every program loads from these, and they hold none of the user's secrets.
     - /usr
     - /{bin,sbin,lib,lib32,lib64,libx32}
     - /sys
@@ -14,11 +15,16 @@ filesystem:
     - {path: /etc/**, except: ['/etc/{profile,zprofile,zsh/zprofile}']}
     # Named in full, so that the grant follows it to wherever this system keeps the file.
     - /etc/resolv.conf
+    # NixOS's programs and drivers.
     - /run/{current-system/sw,opengl-driver}/**
+    # Fonts, manuals, installed packages, certificates and the names of directory users.
     - /var/{cache/{fontconfig,man},lib/{dpkg,rpm,pacman/local,ca-certificates,sss/mc}}/**
+    # Tools look for this empty file to learn that they are in a container.
     - /.dockerenv
+    # Shell start-up files, ~/.npmrc, pip.conf and Maven's settings are left out, as people keep tokens in them.
     - ~/.gitconfig
     - ~/.config/git/{config,ignore,attributes}
+    # Skills that several agents share.
     - ~/.agents/skills/**
     - ~/.{terminfo,inputrc,editorconfig,tool-versions,nvmrc,python-version}
     # Certificates
@@ -32,6 +38,7 @@ filesystem:
     - ${env:GIT_SSL_CAINFO}
     - ${env:CARGO_HTTP_CAINFO}
     - ${env:PIP_CERT}
+    # Toolchains are read-only, as they run outside too. Each is named so as to leave out the tokens beside it.
     # Rust
     - '{~/.cargo,${env:CARGO_HOME}}/{bin,config.toml}'
     - '{~/.rustup,${env:RUSTUP_HOME}}/**'
@@ -39,6 +46,7 @@ filesystem:
     - ~/.{nvm,volta,fnm,nodenv,bun/bin,deno/bin,yarn/bin,npm-global/{bin,lib}}/**
     - ~/.local/{lib/node_modules,share/{fnm,nvm,pnpm}}/**
     - '{${env:NVM_DIR},${env:VOLTA_HOME},${env:FNM_MULTISHELL_PATH}}/**'
+    # These browsers are large, and installed once.
     - ~/.cache/{ms-playwright,puppeteer}/**
     # Python
     - ~/{.pyenv,.virtualenvs,.conda/envs,.pixi/{bin,envs},miniconda3,miniforge3,anaconda3,micromamba}/**
@@ -46,6 +54,7 @@ filesystem:
     - '{${env:PYENV_ROOT},${env:CONDA_PREFIX}}/**'
     - ${env:VIRTUAL_ENV}/{bin,lib,lib64,include,pyvenv.cfg}
     # Go, the JVM and Ruby
+    # go/env is not masked, so it should hold no tokens.
     - ~/{go/bin,sdk,.goenv,.config/go/env}
     - ~/.{sdkman/candidates,jdks,jenv,rbenv,rubies,gem/ruby,local/share/gem/ruby}/**
     - '{${env:GOROOT},${env:JAVA_HOME}}/**'
@@ -100,7 +109,9 @@ filesystem:
         - lfs.repositoryformatversion
         - advice
         - color
+    # It would turn the user's next checkout on another folder.
     - {path: '**/.git/config', keys: [core.worktree]}
+    # Symlinks and pointers could send git to settings of the agent's making.
     - {path: '**/.git/hooks', kind: symlink}
     - {path: '**/.git', check: git_pointer}
     - {path: '**/{.git,.git/modules/*/**,.git/worktrees/*/**,?*.git}/commondir', check: git_pointer}
@@ -124,7 +135,9 @@ filesystem:
         # These have rules of their own, below and in each agent's profile.
         - ~/.{claude/settings.json,codex/config.toml,gemini/settings.json}
         - ~/.qwen/{settings.json,extensions,skills}
+    # "Don't ask again" is saved in the free keys.
     - {path: '**/.claude/settings.local.json', except_keys: ['permissions.{allow,ask}'], except: *elsewhere, hold: true}
+    # A skill's front matter can start hooks too, and one agent could write another's settings.
     - {path: '**/.claude/{hooks,agents,commands,skills,launch.json,scheduled_tasks.json}', except: *elsewhere, hold: true}
     - {path: '**/{.mcp.json,.aider.conf.yml,opencode.json,opencode.jsonc}', except: *elsewhere, hold: true}
     - {path: '**/.codex/{config.toml,hooks.json,.env,rules}', except: *elsewhere, hold: true}
@@ -139,6 +152,7 @@ filesystem:
     - {path: '**/.envrc{,.local,.private}', except: *elsewhere, hold: true}
     # An installed hook manager reads these at each commit.
     - {path: '**/{.pre-commit-config.yaml,{,.}lefthook{,-local}.{yml,yaml,toml,json}}', except: *elsewhere, hold: true}
+    # Nothing here grants the rest. These rules hold if a policy makes the home folder writable.
     - path: ~/.{claude.json,claude/{.claude,settings}.json,codex/config.toml,{gemini,qwen}/settings.json}
       keys: [hooks, env, apiKeyHelper, statusLine, notify, tools, mcpServers, mcp_servers, projects.*.mcpServers]
     - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,gitconfig}
@@ -161,6 +175,7 @@ filesystem:
     - {path: '**/*.{tfvars,tfvars.json,tfstate,tfstate.backup,pkrvars.hcl}', except: [*packages]}
 
   redact:
+    # A folder of this name is a venv.
     - {path: '**/.env', kind: file, except: [*packages]}
     - {path: '**/{.env~,#.env*#}', kind: file, except: [*packages]}
     - path: '**/.env.*'
@@ -188,12 +203,14 @@ filesystem:
     - '**/.cargo/{credentials,credentials.toml}'
 
   deny:
+    # A stub of a key would tell nothing useful.
     - {path: ~/.ssh/id_*, except: [~/.ssh/*.pub]}
     - ~/.gnupg/{private-keys-v1.d,secring.gpg}
     - path: '**/{id_rsa,id_dsa,id_ecdsa,id_ecdsa_sk,id_ed25519,id_ed25519_sk,*.ppk,*.p12,*.pfx,*.key,key.pem,*[-_.]key.pem,privkey.pem,private.pem,*.jks,*.keystore,AuthKey_*.p8}'
       kind: file
       except:
         - *packages
+        # Keys in these folders are samples.
         - ${PROJECT}/**/{vendor,test,tests,testdata,fixtures}/**
         - /usr/{lib,share}/**
         # These hold Android's public debugging key, and certificates.
@@ -246,5 +263,7 @@ env:
     GOPATH: ${PROJECT_CACHE}/go
     GRADLE_USER_HOME: ${PROJECT_CACHE}/gradle
     MAVEN_OPTS: -Dmaven.repo.local=${PROJECT_CACHE}/maven
+    # Chromium needs a writable folder, and the user's holds cookies.
     CHROME_CONFIG_HOME: ${PROJECT_CACHE}/chrome
+    # Playwright would otherwise look in the moved cache.
     PLAYWRIGHT_BROWSERS_PATH: ${HOME}/.cache/ms-playwright

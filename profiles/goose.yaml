@@ -1,4 +1,4 @@
-# Goose. UNTESTED. docs/profiles/more-agents.md gives each rule's reason.
+# Goose. UNTESTED. docs/profiles/agents.md has its limits.
 profile: goose
 extends: defaults/generic
 
@@ -26,4 +26,5 @@ env:
     # The first would move its settings. The second is a database's password, for another program of this name.
     - GOOSE_{PATH_ROOT,DBSTRING}
   inject:
+    # The desktop's keyring is out of reach.
     GOOSE_DISABLE_KEYRING: '1'

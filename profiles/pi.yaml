@@ -1,9 +1,10 @@
-# The coding agent pi. docs/profiles/more-agents.md gives each rule's reason.
+# The coding agent pi. docs/profiles/agents.md has its limits.
 profile: pi
 extends: defaults/generic
 
 filesystem:
   allow_write:
+    # Other projects' transcripts hold whatever those sessions read.
     - {path: ~/.pi/agent/**, except: [~/.pi/agent/sessions/*]}
     - ~/.pi/agent/sessions/-${CWD_SLUG}--/**
 
@@ -16,6 +17,7 @@ filesystem:
         - ~/.pi/agent/{*.log,*.lock,*.tmp,*.tmp.*}/**
         # These have rules of their own.
         - ~/.pi/agent/{settings.json,auth.json}
+    # It names packages and extensions.
     - path: ~/.pi/agent/settings.json
       hold: true
       except_keys: [defaultProvider, defaultModel, defaultThinkingLevel, theme, lastChangelogVersion]
