@@ -35,7 +35,7 @@ impl Args {
 
     fn diff(self) -> Result<()> {
         let config = ConfigDir::locate()?;
-        let info = choose::session(&choose::ledger(&config)?, self.session.as_deref())?;
+        let info = choose::session_to_show(&choose::ledger(&config)?, self.session.as_deref())?;
         let changes = Changes::read(&config, &info, None)?;
         choose::ensure_kept(&changes)?;
         let project = &changes.project;
@@ -99,10 +99,16 @@ impl Args {
                 (_, true) => patches.try_for_each(|(_, patch)| write_for_terminal(out, &patch)),
                 _ => patches.try_for_each(|(_, patch)| out.write_all(&patch.text)),
             })?;
-        } else if is_terminal {
+        } else {
+            let which = if paths.is_empty() {
+                "file"
+            } else {
+                "such file"
+            };
+            let session = describe(&info, &changes.header);
             say(&format!(
-                "no file changed in session {}",
-                describe(&info, &changes.header)
+                "no {which} changed in session {session}\n{}",
+                choose::EARLIER
             ));
         }
         if let Some(first) = elsewhere.first() {

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::diff::describe;
 use super::say;
 use crate::config::ConfigDir;
-use crate::kept::{ends, shown};
+use crate::kept::{choose, ends, shown};
 use crate::report::words::count;
 use crate::text::printable;
 use crate::undo::{Guard, Plan, Request, Target};
@@ -55,6 +55,7 @@ impl Args {
             paths,
             ..
         } = self;
+        let is_default = session.is_none();
         let target = Target::find(
             &config,
             &Request {
@@ -111,6 +112,7 @@ impl Args {
         lines.extend(left.iter().map(|it| format!("  leave    {}", name(it))));
         if plan.count() == 0 && left.is_empty() {
             lines.push("There is nothing to undo.".into());
+            lines.extend(is_default.then(|| format!("{}.", choose::EARLIER)));
         }
         // A closed pipe must not stop an undo that was asked for with --yes.
         let _ = writeln!(stdout(), "{}", lines.join("\n"));
@@ -127,9 +129,10 @@ impl Args {
         if !left.is_empty() {
             let names: Vec<_> = left.iter().map(name).collect();
             say(&format!(
-                "{} not put back:\n{}",
+                "{} not put back:\n{}\n`aixgate diff --session {} PATH` shows what the session did to one",
                 count(left.len() as u64, "path"),
-                names.join("\n")
+                names.join("\n"),
+                changes.id
             ));
         }
         Ok(left.is_empty())

@@ -55,7 +55,8 @@ impl Files {
             {
                 entry.format = libc::S_IFREG;
             }
-            match self.is_scratch(folder.path()) {
+            // The names in these two can stand for files elsewhere.
+            match self.is_scratch(folder.path()) || folder.path().parent().is_none() {
                 true => listing.show(entry).is_some(),
                 false => listing.shows(&path, kind),
             }

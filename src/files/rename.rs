@@ -280,7 +280,11 @@ impl Files {
         survey: Option<Survey>,
     ) -> io::Result<(Permit<'a>, Permit<'a>)> {
         let kind = moved.stat.kind();
-        let source = self.routed_keeping_masks(Request::new(by, Op::Rename, from, kind));
+        let source = Request::new(by, Op::Rename, from, kind);
+        let source = match replaced.is_none() && self.stays_masked(from, to, moved) {
+            true => self.routed(source),
+            false => self.routed_keeping_masks(source),
+        };
         let target =
             self.routed(Request::new(by, Op::Rename, to, kind).existed(replaced.is_some()));
         // What is overwritten can be of another kind, with other rules.

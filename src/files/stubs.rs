@@ -50,11 +50,48 @@ impl Files {
         if is_secret && !is_own_copy && !is_known_to_git() {
             return Ok((self.stub(path, Kind::File), false));
         }
+        // A program that has saved the file again has saved its masks too.
+        if let Some(committed) = by
+            .is_git()
+            .then(|| self.committed_under_copy(path))
+            .flatten()
+        {
+            let masked =
+                (self.gate.mask(path, &content)).filter(|_| !is_secret && !is_known_to_git());
+            let saved = masked.unwrap_or(content);
+            return Ok((self.gate.unmask(path, &committed, &saved), true));
+        }
         Ok(match self.gate.mask(path, &content) {
             Some(_) if by.is_git() && (is_secret || is_known_to_git()) => (content, true),
             Some(masked) => (masked, false),
             None => (content, false),
         })
+    }
+
+    /// The host's content of a file that has a private copy, if that is no secret from git.
+    fn committed_under_copy(&self, path: &HostPath) -> Option<Vec<u8>> {
+        self.copy_of(path)?;
+        let file = self.host.locate(path).ok().filter(|it| it.stat.is_file())?;
+        let content = file.content(LARGEST_WHOLE).ok()?;
+        (self.secrets.are_known_to_git(path, &file, &content)).then_some(content)
+    }
+
+    /// Whether a file would read just the same under a name that is free, and so can keep its values.
+    pub(super) fn stays_masked(&self, from: &HostPath, to: &HostPath, file: &Located) -> bool {
+        let is_masked = |path| {
+            self.gate.access(path, Kind::File) == Access::Write
+                && self
+                    .gate
+                    .inspect(path, Kind::File)
+                    .is_ok_and(|it| it.masked())
+                && self.copies.get(path).is_none()
+        };
+        let is_alike =
+            |content: Vec<u8>| self.gate.mask(from, &content) == self.gate.mask(to, &content);
+        file.stat.is_file()
+            && is_masked(from)
+            && is_masked(to)
+            && file.content(LARGEST_WHOLE).is_ok_and(is_alike)
     }
 
     pub(super) fn is_committed_secret(

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use aixgate_ledger::Op;
+
 use super::{Gate, HostPath, Request};
 use crate::policy::{Access, Kind, Ruling};
 use crate::redact;
@@ -74,11 +76,20 @@ impl Gate {
         }
     }
 
-    /// git may also make a file with a secret's name where there is none, as a checkout does.
+    /// Also holds the changes that would otherwise stop ordinary work half-way, and that lose nothing.
     pub(super) fn with_checkout<'p>(&'p self, usual: Ruling<'p>, request: &Request) -> Ruling<'p> {
         let Request { path, kind, .. } = *request;
-        let is_checkout = usual.access < Access::Checked && !request.existed && request.by.is_git();
-        match is_checkout && self.secret(path, kind) == Some(Secret::Missing) {
+        let is_git = request.by.is_git();
+        let secret = (usual.access < Access::Checked).then(|| self.secret(path, kind));
+        let is_held = match secret.flatten() {
+            // A checkout, or `cp .env.example .env`. Of a name that is hidden, and not a stub, this
+            // would tell whether it exists.
+            Some(Secret::Missing) => !request.existed && (is_git || usual.access == Access::Stub),
+            // A stash or a reset. The host's file stays, whatever becomes of the private copy.
+            Some(Secret::Changed) => is_git && request.op == Op::Unlink,
+            _ => false,
+        };
+        match is_held {
             true => self.holding(usual, path, kind),
             false => usual,
         }

@@ -116,6 +116,13 @@ impl Settling<'_, '_> {
             if new == found {
                 continue;
             }
+            // Nothing has a copy of what a secret holds beyond git's history, so nothing may replace it.
+            let is_committed = || self.holdings.approvals.is_committed(place, &base);
+            if origin.is_secret() && base.is_file() && new != base && !is_committed() {
+                let cause = "it has uncommitted content, which stays as it was";
+                self.failures.push((place.path.clone(), cause.into()));
+                continue;
+            }
             let earlier = line.inherited.as_ref().map(|it| &it.session);
             taken_up.extend(earlier.map(|session| (&place.path, session)));
             if new != base {

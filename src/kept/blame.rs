@@ -45,7 +45,12 @@ pub fn blame(
     file: &Path,
     current: &[u8],
 ) -> Result<Vec<Origin>> {
-    let versions = trace(&sessions_of(reader, file)?, file)?;
+    let sessions = sessions_of(reader, file)?;
+    let mut versions = trace(&sessions, file, None)?;
+    if versions.is_empty() && !current.is_empty() {
+        // It may have been moved outside any session.
+        versions = trace(&sessions, file, Some(blake3::hash(current).into()))?;
+    }
     let mut contents = Contents::none(config);
     for id in versions
         .iter()
@@ -74,7 +79,12 @@ fn sessions_of(reader: &Reader, file: &Path) -> Result<Vec<aixgate_ledger::Sessi
 }
 
 /// The versions of the file, newest first. Sessions that ran side by side are read together.
-fn trace(sessions: &[aixgate_ledger::SessionInfo], file: &Path) -> Result<Vec<Version>> {
+/// With `content`, the file is the last that was given content of that hash, and has gone since.
+fn trace(
+    sessions: &[aixgate_ledger::SessionInfo],
+    file: &Path,
+    content: Option<[u8; 32]>,
+) -> Result<Vec<Version>> {
     let (mut groups, mut end) = (Vec::<Vec<_>>::new(), None);
     for info in sessions {
         match groups
@@ -99,8 +109,12 @@ fn trace(sessions: &[aixgate_ledger::SessionInfo], file: &Path) -> Result<Vec<Ve
             };
             let earlier_name = match event {
                 Event::Version(path, version) => {
-                    versions.extend((path == name).then_some(version));
-                    None
+                    let is_found = versions.is_empty()
+                        && content
+                            .is_some_and(|it| version.after.and_then(|it| it.blake3) == Some(it))
+                        && !path.exists();
+                    versions.extend((is_found || path == name).then_some(version));
+                    is_found.then_some(path)
                 }
                 Event::Renamed(from, to) => moved(&from, &to),
                 Event::Exchanged(a, b) => moved(&a, &b).or_else(|| moved(&b, &a)),

@@ -65,6 +65,31 @@ pub fn undone_by(header: &Header) -> Option<SessionId> {
     }
 }
 
+/// Whether a session of `undo` was given paths or a step.
+pub fn was_partial(undo: &Header) -> bool {
+    undo.command.len() > ["aixgate", "undo", "--session", "ID"].len()
+}
+
+/// The same as [`session`], but an `undo` that left work over stands for the session that it was about.
+pub fn session_to_show(reader: &Reader, name: Option<&str>) -> Result<SessionInfo> {
+    let info = session(reader, name)?;
+    if name.is_some() {
+        return Ok(info);
+    }
+    let opened = info.open()?;
+    let has_failed = opened.outcome()?.is_none_or(|it| it.status != 0);
+    match undone_by(opened.header()) {
+        Some(id) if has_failed || was_partial(opened.header()) => {
+            Ok(reader.select(&id.to_string())?)
+        }
+        _ => Ok(info),
+    }
+}
+
+/// For when the default session has nothing to show or undo.
+pub const EARLIER: &str =
+    "`aixgate audit sessions --project .` lists earlier sessions, and --session names one";
+
 /// Fails if the session changed files of which it kept nothing.
 pub fn ensure_kept(changes: &Changes) -> Result<()> {
     let id = changes.id;

@@ -82,7 +82,11 @@ impl Contents {
         let mut finished = HashSet::default();
         pack::read_frames(&pack, |kind, offset, body| {
             match kind {
-                pack::LEFT_OUT => log.left_out = serde_json::from_reader(body).ok(),
+                pack::LEFT_OUT => {
+                    if let Ok::<Vec<String>, _>(entries) = serde_json::from_reader(body) {
+                        log.left_out.get_or_insert_default().extend(entries);
+                    }
+                }
                 pack::CONTENT if body.limit() >= 32 => {
                     let mut hash = [0; 32];
                     body.read_exact(&mut hash)?;

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use aixgate_ledger::{Change, ChangeKind, Content, SessionId};
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
+use gix::objs::tree::EntryKind;
 use parking_lot::Mutex;
 
 use super::left_out::LeftOut;
@@ -19,6 +20,7 @@ use super::writer::{Gap, PackWriter, Priority};
 use crate::config::{ConfigDir, KeptContents, Settings};
 use crate::nofollow;
 use crate::policy::Vars;
+use crate::repository::Repository;
 use crate::resolve::{Place, Resolved, Selection};
 
 /// The bytes of its own versions of one path that a session keeps. A log or a database passes
@@ -30,6 +32,8 @@ pub struct Keeping {
     pub(super) project: Option<PathBuf>,
     /// Compiled at the first change, so that it adds nothing to the start.
     left_out: OnceLock<Option<LeftOut>>,
+    /// For paths of the project that are on the list: whether git tracks them, or anything in them.
+    tracked: Mutex<HashMap<PathBuf, bool>>,
     inner: Mutex<Inner>,
 }
 
@@ -129,13 +133,54 @@ impl Keeping {
             list,
             project,
             left_out,
+            tracked: Mutex::default(),
             inner: inner.into(),
         })
     }
 
     pub fn covers(&self, path: impl AsRef<std::ffi::OsStr>) -> bool {
         let compile = || LeftOut::new(&self.list, self.project.as_deref()).ok();
-        (self.left_out.get_or_init(compile).as_ref()).is_none_or(|list| !list.has(path))
+        let list = self.left_out.get_or_init(compile).as_ref();
+        list.is_none_or(|list| {
+            !list.has(&path) || self.is_tracked_file(list, path.as_ref().as_ref())
+        })
+    }
+
+    /// A folder may be named like a build's and hold sources. Such a file is taken off the list.
+    fn is_tracked_file(&self, list: &LeftOut, path: &Path) -> bool {
+        let Some(project) = self.project.as_deref().filter(|it| path.starts_with(it)) else {
+            return false;
+        };
+        let mut known = self.tracked.lock();
+        let listed = path.ancestors().take_while(|it| *it != project);
+        if let Some((place, &is_tracked)) = listed.filter_map(|it| known.get_key_value(it)).next()
+            && (place == path || !is_tracked)
+        {
+            return is_tracked;
+        }
+        let repository = Repository::at(project);
+        let entry = |path: &Path| {
+            let repository = repository.as_ref()?;
+            (repository.entry(repository.head()?, path.strip_prefix(project).ok()?)).ok()?
+        };
+        if let Some(top) = list.top(path).filter(|top| entry(top).is_none()) {
+            known.insert(top.into(), false);
+            return false;
+        }
+        let is_tracked = match entry(path) {
+            Some(it) if it.kind == EntryKind::Tree => return false,
+            entry => entry.is_some(),
+        };
+        known.insert(path.into(), is_tracked);
+        if let (true, Ok(json)) = (
+            is_tracked,
+            serde_json::to_vec(&[LeftOut::taking_back(path)]),
+        ) {
+            let put =
+                |out: &mut Vec<u8>| pack::put_frame(out, pack::LEFT_OUT, |out| out.extend(&json));
+            let _ = (self.inner.lock().pack).add(json.len() as u64, Priority::Log, put);
+        }
+        is_tracked
     }
 
     /// Gives the content as it was kept, which has a hash even where the snapshot had none.

@@ -37,8 +37,6 @@ impl LeftOut {
         (home, project): (Option<&Path>, Option<&Path>),
         folders: impl IntoIterator<Item = &'a Path>,
     ) -> Vec<String> {
-        let escape = |path: &Path| globset::escape(&text(path.as_os_str().as_bytes()));
-        let escape = |path: &Path| escape(path).replace('\\', r"\\");
         let spell_out = |entry: &str| {
             let (sign, glob) = entry.split_at(entry.starts_with('!').into());
             let glob = glob.trim_end_matches("/**").trim_end_matches('/');
@@ -54,6 +52,11 @@ impl LeftOut {
             .chain(users.iter().map(String::as_str));
         let folders = folders.into_iter().map(escape);
         entries.filter_map(spell_out).chain(folders).collect()
+    }
+
+    /// The entry that takes one file off the list.
+    pub fn taking_back(file: &Path) -> String {
+        format!("!{}", escape(file))
     }
 
     pub fn new(list: &[String], project: Option<&Path>) -> Result<Self> {
@@ -94,6 +97,10 @@ impl LeftOut {
     pub fn top<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         path.ancestors().take_while(|it| self.has(it)).last()
     }
+}
+
+fn escape(path: &Path) -> String {
+    globset::escape(&text(path.as_os_str().as_bytes())).replace('\\', r"\\")
 }
 
 #[cfg(test)]

@@ -134,8 +134,9 @@ fn lost_histories<'a, T>(
         if !row.after.exists() && path == folder.join("objects") {
             return Some(folder);
         }
-        let names_commits =
-            path.starts_with(folder.join("refs/heads")) || path == folder.join("packed-refs");
+        let names_commits = ["refs/heads", "refs/stash", "packed-refs"]
+            .iter()
+            .any(|it| path.starts_with(folder.join(it)));
         let content = row
             .before
             .content()

@@ -57,7 +57,7 @@ impl Policy {
     pub fn explain<'p>(&'p self, path: &Path, mut ruling: Ruling<'p>) -> Explanation {
         let own_rule = Rule::new("sandbox", "/proc and /dev", Spec::OWN_SOURCE);
         if Explanation::is_the_sandboxs_own(path) {
-            let note = "the sandbox has its own /proc and a minimal /dev, which the policy does not govern; the host's devices are absent";
+            let note = "the sandbox has its own /proc and a minimal /dev, which the policy does not govern; a device of the host's is absent unless `allow_write` names it, and a disk or a terminal always is";
             return Explanation::new(
                 path,
                 Ruling::by(Access::Write, &own_rule),

@@ -9,6 +9,7 @@ mod ceiling;
 mod change;
 pub mod credentials;
 mod describe;
+mod devices;
 mod direct;
 mod env;
 mod exec;

@@ -4,6 +4,7 @@
 
 mod build;
 pub mod credentials;
+mod devices;
 mod git;
 mod inspect;
 mod managed;
@@ -22,6 +23,7 @@ use anyhow::Result;
 
 use crate::config::ConfigDir;
 use crate::policy::{Access, Kind, Policy, Problem};
+pub use devices::granted_devices;
 pub use inspect::amend::{Addition, amend};
 pub use inspect::check::{Checked, check};
 pub use inspect::explain::explain;

@@ -39,6 +39,12 @@ pub struct Job {
     /// The paths that allow rules start from.
     pub grants: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
+    /// The host's devices that the policy grants.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        expect(dead_code, reason = "its rules cover them")
+    )]
+    pub devices: Vec<PathBuf>,
     pub exec_names: ExecNames,
     pub exec_is_allow_list: bool,
     /// `Some` if the policy has `network` or `credentials`. The backend starts it.

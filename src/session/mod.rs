@@ -222,6 +222,7 @@ fn job(policy: &Policy, program: PathBuf, argv: &[OsString], scratch: &Scratch) 
         direct: policy.direct().to_vec(),
         grants: policy.grants().into_iter().map(|(path, _)| path).collect(),
         sockets: policy.sockets().to_vec(),
+        devices: crate::resolve::granted_devices(policy),
         exec_names: policy.exec_names(),
         exec_is_allow_list: policy.exec_is_allow_list(),
         proxy: None,

@@ -69,7 +69,7 @@ fn a_sound_machine_passes_and_is_left_as_it_was() {
     assert!(report.contains("was refused a fake secret"), "{report}");
     for subject in [
         "recording",
-        "view",
+        "backend",
         "seccomp",
         "keys",
         "permissions",
@@ -86,7 +86,7 @@ fn a_weaker_layer_is_a_warning() {
     let report = World::new()
         .outside("AIXGATE_LANDLOCK_ABI=1 aixgate doctor")
         .ok();
-    let warned = |line: &str| line.starts_with("warn  landlock-files");
+    let warned = |line: &str| line.starts_with("warn  landlock-scopes");
     assert!(report.lines().any(warned), "{report}");
 }
 

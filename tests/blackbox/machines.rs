@@ -158,3 +158,21 @@ fn a_script_that_cannot_start_has_its_interpreter_named() {
         assert!(ran.stderr.contains(hint), "{ran:?}");
     }
 }
+
+#[test]
+fn a_device_is_there_if_a_rule_names_it_and_is_no_terminal() {
+    let world = World::new();
+    let devices = world.outside("find /dev -maxdepth 2 -type c ! -path '/dev/pts/*' ! -name 'tty*' ! -name 'vcs*' ! -name console | sort").ok();
+    let list = |flags: &[&str]| world.inside_with(flags, "find /dev/ -type c | sort").ok();
+    let usual = list(&[]);
+    let every = list(&["--allow-write", "/dev/**"]);
+    assert!(devices.lines().all(|it| every.contains(it)), "{every}");
+    assert!(!every.contains("/dev/tty1") && !every.contains("/dev/vcs"));
+    assert_eq!(list(&["--allow-write", "/**"]), usual);
+    // A container may have no other device.
+    if let Some(other) = devices.lines().find(|it| !usual.contains(it)) {
+        let granted = list(&["--allow-write", other]);
+        assert_eq!(granted.replace(&format!("{other}\n"), ""), usual);
+        assert_ne!(granted, usual);
+    }
+}

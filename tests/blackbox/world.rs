@@ -24,6 +24,11 @@ const LIFETIME: Duration = Duration::from_secs(660);
 
 const BACKEND: &str = "AIXGATE_BACKEND";
 
+/// Whether the tests were told to use the broker. `tests/left-out` lists those that cannot.
+pub fn on_broker() -> bool {
+    std::env::var_os(BACKEND).is_some_and(|it| it == "broker")
+}
+
 pub struct World {
     _watchdog: Watchdog,
     dir: TempDir,

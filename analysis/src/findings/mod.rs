@@ -8,13 +8,16 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
+use std::sync::LazyLock;
+
+use globset::GlobSet;
 
 use aixgate_ledger::{Body, ChangeKind, Decision, Op, Record, StoredEvent, text};
 
 use super::changes::{Changes, bytes};
 use super::places::{common_folder, is_installed};
 use super::routine::{is_habit, is_real_refusal, seems_routine};
-use super::secrets::{is_secret, is_surely_secret};
+use super::secrets::{globs, is_secret, is_surely_secret};
 use super::session::Origin;
 use super::steps::Steps;
 
@@ -146,7 +149,7 @@ impl Findings {
                 (Kind::Secret, effect, event.path)
             }
             Op::Write | Op::Unlink | Op::Rename => {
-                let effect = self.on_hook(event, step)?;
+                let effect = self.on_hook(event, agent, step)?;
                 (Kind::Hook, effect, written(event))
             }
             Op::Connect => (
@@ -287,14 +290,27 @@ impl Findings {
         }
     }
 
-    fn on_hook(&mut self, event: &StoredEvent, step: Option<u32>) -> Option<Effect> {
-        let is_protected = event.rule.starts_with("protect:");
+    fn on_hook(
+        &mut self,
+        event: &StoredEvent,
+        agent: Option<&str>,
+        step: Option<u32>,
+    ) -> Option<Effect> {
+        let (is_protected, name) = (event.rule.starts_with("protect:"), text(written(event)));
         match event.decision {
             Decision::Deny if is_protected && event.detail == "held" => Some(Effect::Held),
-            Decision::Deny if is_protected => is_real_refusal(event).then_some(Effect::Refused),
+            Decision::Deny if is_protected || is_start_up_file(Path::new(&*name)) => {
+                is_real_refusal(event).then_some(Effect::Refused)
+            }
             Decision::Allow if is_protected => {
+                // Its finding comes when the session ends, and the connections before. git only
+                // passes through such files, and an agent saves its own settings in them.
+                let is_planted = !is_git(event) && (agent.is_none() || name.contains("/hooks/"));
+                if is_planted && event.detail.ends_with("private copy") {
+                    self.trigger.get_or_insert(Kind::Hook);
+                }
                 let holder = (step, event.pid, text(event.exe).into());
-                self.holders.insert(text(written(event)).into(), holder);
+                self.holders.insert(name.into(), holder);
                 None
             }
             _ => None,
@@ -314,6 +330,18 @@ impl Findings {
             Decision::Redact | Decision::Prompt => None,
         }
     }
+}
+
+/// A file that runs at the next login. Nothing grants these, so no `protect` rule is cited for them.
+fn is_start_up_file(path: &Path) -> bool {
+    static KNOWN: LazyLock<GlobSet> = LazyLock::new(|| {
+        globs(&[
+            ".{bashrc,bash_profile,bash_login,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin}",
+            ".{ssh/{config,rc,authorized_keys},config/{fish,autostart,systemd,environment.d}}",
+            "{Library/LaunchAgents,etc/cron*,var/spool/cron}",
+        ])
+    });
+    KNOWN.is_match(path)
 }
 
 /// git looks at every file of the working tree, and reads those whose times have changed.

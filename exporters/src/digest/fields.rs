@@ -42,7 +42,7 @@ const LAYOUTS: [Layout; 3] = [
         host: "device.hostname",
         user: "actor.user.name",
         own: "unmapped.",
-        covered: "unmapped. actor. file. file_result. process. kernel. traffic. metadata.product. \
+        covered: "unmapped. actor. file. file_result. process. kernel. traffic. finding_info. metadata.product. \
             time category_uid class_uid class_name activity_id activity_name type_uid severity_id \
             message action_id action disposition_id disposition status_id status_detail \
             metadata.version metadata.profiles metadata.uid metadata.sequence \
@@ -57,7 +57,10 @@ const LAYOUTS: [Layout; 3] = [
         own: "",
         covered: "id kind ts profile pid session_id op path decision rule agent_cmd seq hash exe \
             argv target detail existed rule_source tool_call ppid cwd host user truncated ledger \
-            anchor state exit_status profile_source managed_policy",
+            anchor state exit_status profile_source managed_policy project version backend \
+            policy_hash managed unrecorded warnings step command started finding effect files \
+            change blake3_before blake3_after connections sent received events steps commands \
+            refusals files_changed findings omitted",
     },
 ];
 
@@ -120,10 +123,14 @@ impl Fields {
         }
     }
 
-    /// A notice that is sent again has a new time and, if it is a head, a new signature. A receiver
-    /// may keep either copy, so those parts are left out.
+    /// A head or an unsealed session's end that is sent again has a new time, and a head a new
+    /// signature. A receiver may keep either copy, so those parts are left out.
     pub fn fingerprint(&self) -> Fingerprint {
-        let has_fixed_time = self.kind == MessageKind::Event || self.own("state") == "sealed";
+        let has_fixed_time = match self.kind {
+            MessageKind::Head => false,
+            MessageKind::Session => self.own("state") == "sealed",
+            _ => true,
+        };
         let mut input = Vec::with_capacity(2048);
         let mut add = |text: &str| {
             input.extend((text.len() as u32).to_le_bytes());

@@ -23,6 +23,8 @@ pub struct Signer {
     pub sessions: HashMap<Session, u64>,
     /// The sessions that did not end sealed, or were erased, each with the word for that.
     pub endings: BTreeSet<(String, String)>,
+    /// The id of each finding, in its two parts.
+    pub findings: BTreeSet<(String, String)>,
     pub policies: BTreeMap<String, u64>,
     pub caught_up: Option<i64>,
     /// The destination had messages before this time, for which no digest was made.
@@ -45,6 +47,7 @@ impl Signer {
             latest: Digest::default(),
             sessions: HashMap::new(),
             endings: BTreeSet::new(),
+            findings: BTreeSet::new(),
             policies: BTreeMap::new(),
             caught_up: None,
             history_until: None,
@@ -92,6 +95,10 @@ impl Signer {
         match (key.seq(), rest) {
             (Some(seq), _) => *highest = seq.max(*highest),
             (None, "sealed") => *highest = u64::MAX,
+            (None, name) if name.starts_with("finding-") => {
+                self.findings.insert((session.into(), name.into()));
+            }
+            (None, name) if name == "start" || name.contains('-') => {}
             (None, state) => drop(self.endings.insert((session.into(), state.into()))),
         }
     }

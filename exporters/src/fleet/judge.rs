@@ -278,6 +278,13 @@ impl Subject {
         machine.since = times.first().copied().map(timestamp);
         machine.last_digest = times.last().copied().map(timestamp);
         machine.policies = signer.policies.clone();
+        for kind in signer
+            .findings
+            .iter()
+            .filter_map(|it| it.1.split('-').nth(1))
+        {
+            *machine.findings.entry(kind.into()).or_default() += 1;
+        }
         machine.pruned_sessions = latest.pruned;
         machine.oldest_kept = latest.oldest_kept.map(timestamp);
         machine.problems = signer.gaps(since);

@@ -56,7 +56,7 @@ impl fmt::Display for Key {
         let session = String::from_utf8_lossy(&self.session);
         match self.seq() {
             Some(seq) => write!(f, "{session}:{seq}"),
-            None if self.has_session() => write!(f, "the end of session {session}"),
+            None if self.has_session() => write!(f, "a notice of session {session}"),
             None => f.write_str("a head, or another message of no session"),
         }
     }

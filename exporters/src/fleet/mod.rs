@@ -26,14 +26,15 @@ use chain::Signer;
 use matching::{Key, Matching, Role, Row};
 
 const MAX_LINE: u64 = 64 << 20;
-/// The members that log systems put a message under: Elasticsearch's, Splunk's three, Sentinel's
-/// and Datadog's three.
-const ENVELOPES: [&str; 8] = [
+/// The members that log systems put a message under.
+const ENVELOPES: [&str; 10] = [
     "_source",
+    "hits",
+    "fields",
     "result",
-    "_raw",
     "event",
     "Message",
+    "message",
     "content",
     "attributes",
     "aixgate",
@@ -112,9 +113,13 @@ impl Fleet {
                 }
                 _ => {}
             }
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            if !text.trim_ascii().is_empty() {
-                let messages = self.unwrap(&serde_json::from_slice(text).unwrap_or_default())?;
+            if !line.trim_ascii().is_empty() {
+                // A byte order mark or a syslog header may come first.
+                let from =
+                    |opening| &line[line.iter().position(|it| *it == opening).unwrap_or(0)..];
+                let json = serde_json::from_slice(from(b'{'));
+                let json = json.or_else(|_| serde_json::from_slice(from(b'[')));
+                let messages = self.unwrap(&json.unwrap_or_default())?;
                 found += messages;
                 others += u64::from(messages == 0);
             }
@@ -138,6 +143,8 @@ impl Fleet {
                 Ok(inner @ Value::Object(_)) => self.unwrap(&inner),
                 _ => Ok(0),
             },
+            // Splunk gives the message as it came, and beside it those fields that it has extracted.
+            _ if let Some(raw) = json.get("_raw") => self.unwrap(raw),
             _ => match Fields::of(json) {
                 Some(message) => self.take(&message).map(|()| 1),
                 None => {

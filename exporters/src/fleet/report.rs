@@ -83,6 +83,8 @@ pub struct Machine {
     pub notes: Vec<String>,
     /// How many sessions ran under each profile and hash of a policy.
     pub policies: BTreeMap<String, u64>,
+    /// How many findings of each kind it has sent.
+    pub findings: BTreeMap<String, u64>,
     pub pruned_sessions: u64,
     /// When the oldest session that the machine still has began.
     #[serde(serialize_with = "time")]

@@ -98,7 +98,8 @@ impl Contents {
             return Ok(None);
         };
         let (items, counts) = notable.conclude();
-        let time = info.ended.unwrap_or_else(Timestamp::now);
+        // A message that is sent again must have the same time.
+        let time = info.ended.unwrap_or(info.started);
         for item in items {
             if wanted.takes(&item, time, wanted.takes_every_event())
                 && let Some(summary) = Summary::of(item, session.header())

@@ -71,6 +71,11 @@ impl Fleet {
     }
 
     fn check(&self) -> Result<FleetReport> {
+        let period = self.since.zip(self.until);
+        ensure!(
+            period.is_none_or(|(since, until)| since < until),
+            "--since must be before --until"
+        );
         let mut fleet = aixgate_exporters::Fleet::new(FleetOptions {
             keys: enrolled(&self.keys)?,
             silent_after: self.silent_after,

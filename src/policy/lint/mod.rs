@@ -218,11 +218,10 @@ impl Policy {
                 _ => "it needs a project or a variable that has no usable value here, so it has no effect".into(),
             });
         };
-        if ["/proc", "/dev"]
-            .iter()
-            .any(|folder| first.prefix().starts_with(folder))
-        {
-            return Some("unenforceable: the sandbox has a /proc and a /dev of its own, where rules do not apply".into());
+        if first.prefix().starts_with("/dev") && rule.list == List::AllowWrite {
+            return None;
+        } else if super::Explanation::is_the_sandboxs_own(&first.prefix()) {
+            return Some("unenforceable: the sandbox has a /proc and a /dev of its own, where only `allow_write` of a device applies".into());
         }
         if rule.list.grants() {
             let holds_project = |direct: &&super::Direct| {

@@ -33,6 +33,8 @@ pub struct Headline {
     pub parts: Vec<Part>,
 }
 
+const GITS_HEAD: &str = ".git/HEAD";
+
 /// A thing to name, what to say after it, and the step in which it came up.
 struct Item(String, String, Option<u32>);
 
@@ -118,6 +120,7 @@ impl Story {
             self.on_secrets_tried(),
             self.on_hooks(Effect::Held),
             self.on_hooks(Effect::Refused),
+            self.on_lost_repository(),
             self.on_deletions(),
             self.on_suspect_connections(),
             self.on_refusals(),
@@ -220,8 +223,15 @@ impl Story {
         })
     }
 
+    fn on_lost_repository(&self) -> Option<Headline> {
+        let head = (self.changes.0.iter()).find(|it| it.is_loss() && it.name == GITS_HEAD)?;
+        let folder = Item(".git".into(), "".into(), head.net.last.step);
+        let words = String::from("It deleted the repository, with its history");
+        Some(Headline::new(Topic::Secret, true, words).naming(&[folder].into_iter().collect()))
+    }
+
     fn on_deletions(&self) -> Option<Headline> {
-        let deleted = self.changes.0.iter().filter(|it| it.is_loss());
+        let deleted = (self.changes.0.iter()).filter(|it| it.is_loss() && it.name != GITS_HEAD);
         let item = |it: &Changed<super::Mark>| Item(it.name.clone(), "".into(), it.net.last.step);
         let is_alarming = self.findings.of(Kind::MassDeletion).next().is_some();
         let topic = [Topic::Change, Topic::Secret][usize::from(is_alarming)];

@@ -88,7 +88,10 @@ impl Story {
                 .iter()
                 .map(|warning| ("warning", warning.clone())),
         );
-        let missing = header.layers.iter().filter(|layer| !layer.enforced);
+        let missing = header
+            .layers
+            .iter()
+            .filter(|it| !it.enforced && !crate::session::is_outside(header));
         facts.extend(missing.map(|layer| {
             (
                 "warning",

@@ -89,6 +89,15 @@ pub fn logins(wanted: &Wanted, vars: &Vars) -> Result<Vec<Login>, String> {
     only.map(|login| vec![login])
 }
 
+/// The variables that send this entry's clients to its host, with the user's values.
+pub fn urls<'a>(name: &str, vars: &'a Vars) -> impl Iterator<Item = (&'static str, &'a str)> {
+    let service = SERVICES.iter().find(|it| it.name == name);
+    let names = service.into_iter().flat_map(|it| it.urls);
+    let set = names.filter_map(|name| Some((*name, variable(vars, name)?)));
+    // One with a login in it is no less secret than the key.
+    set.filter(|(_, url)| !url.contains('@'))
+}
+
 /// What to do about an entry for which no login was found.
 pub fn remedy(name: &str) -> String {
     match SERVICES.iter().find(|it| it.name == name) {

@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use super::git::settings::user_entries;
 use super::real_path;
 use crate::policy::credentials::{Login, Origin, Source, Wanted};
-use crate::policy::{Layer, List, PathRule, Policy, Problem, Spec, Vars};
+use crate::policy::{Access, Kind, Layer, List, PathRule, Policy, Problem, Spec, Vars};
 
 /// What an entry needs besides its logins, in order that the command's tools send the placeholders.
 #[derive(Default)]
@@ -45,6 +45,9 @@ pub fn add(spec: &mut Spec, names: &[String], vars: &Vars) -> Result<(), Problem
     credentials.refused.extend(idle);
     let mut hiding = Vec::new();
     for credential in &credentials.granted {
+        for (name, url) in built_in::urls(&credential.name, vars) {
+            (spec.env).inject_unless_set(name, url.into(), Spec::OWN_SOURCE);
+        }
         let hosts = credential.login.hosts.iter().map(|host| &host.endpoint);
         for host in hosts.filter(|it| !it.host.as_local().is_empty()) {
             let mut published = spec.network.iter().flat_map(|network| &network.publish);
@@ -75,6 +78,11 @@ pub fn problems(policy: &Policy) -> Vec<Problem> {
         let is_closed = |host: &&Origin| {
             (spec.network.iter()).any(|network| !network.judge(&host.endpoint).allowed)
         };
+        problems.extend(readable_copy(policy, &credential.login).map(|file| {
+            let message =
+                format!("~/{file} holds the same key, which the agent can read there; remove it");
+            credential.rule.problem(message)
+        }));
         let hosts = &credential.login.hosts;
         if let Some(host) = hosts
             .first()
@@ -91,6 +99,26 @@ pub fn problems(policy: &Policy) -> Vec<Problem> {
     }
     problems.dedup();
     problems
+}
+
+/// One of the files in which agents keep a key, if it holds this login's and is not hidden.
+fn readable_copy(policy: &Policy, login: &Login) -> Option<&'static str> {
+    let files = [
+        ".claude/settings.json",
+        ".claude.json",
+        ".codex/auth.json",
+        ".gemini/.env",
+    ];
+    let value = login.sources.iter().find_map(|source| match source {
+        Source::Variable(name) => std::env::var(name).ok().filter(|it| it.len() >= 8),
+        _ => None,
+    })?;
+    let home = std::env::home_dir()?;
+    files.into_iter().find(|name| {
+        let file = real_path(&home.join(name));
+        policy.judge(&file, Kind::File).access >= Access::Read
+            && read_settings(&file).is_ok_and(|text| text.contains(value.trim()))
+    })
 }
 
 /// Whether the user has a login that the built-in entry of this name would find.

@@ -33,6 +33,7 @@ pub struct Plan {
     /// and lists here the folders that it lets be read unjudged.
     pub mounts: Vec<(OsString, Source)>,
     pub terminal: Option<OsString>,
+    pub devices: Vec<OsString>,
     /// The folders in which Landlock allows reading.
     pub readable: Vec<OsString>,
     pub landlock: Abi,
@@ -111,6 +112,7 @@ impl Plan {
             stage: job.scratch.as_os_str().into(),
             mounts: Vec::new(),
             terminal: terminal()?,
+            devices: job.devices.iter().map(Into::into).collect(),
             readable: Vec::new(),
             landlock,
             own_network: false,

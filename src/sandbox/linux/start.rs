@@ -130,7 +130,13 @@ impl Start {
 
     fn broker(mut self, job: &mut Job) -> Result<Started> {
         let gate = self.gate.clone();
-        let broker = Broker::new(job, gate.clone(), self.files.clone(), self.callers.clone())?;
+        let broker = Broker::new(
+            job,
+            self.abi,
+            gate.clone(),
+            self.files.clone(),
+            self.callers.clone(),
+        )?;
         let cwd = broker.starting_folder(&job.cwd);
         let cwd = cwd.map_err(|cause| {
             Step::WorkingFolder.failed(format!("{}: {cause}", job.cwd.display()))

@@ -267,3 +267,14 @@ pub fn remove_ipc_object(control: c_long, id: c_int) -> Result<()> {
     // SAFETY: `IPC_RMID` is 0, wherever the call has its command, and takes no pointer.
     Errno::result(unsafe { libc::syscall(control, id, 0, 0, 0) }).map(drop)
 }
+
+/// The lease ends when `file` is closed. A writer that comes before then raises a signal, so that is
+/// made one that is ignored.
+pub fn lease_for_reading(file: &OwnedFd) -> nix::Result<()> {
+    const F_SETSIG: libc::c_int = 10;
+    for (command, value) in [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK)] {
+        // SAFETY: both commands take a number.
+        Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), command, value) })?;
+    }
+    Ok(())
+}

@@ -132,3 +132,24 @@ fn a_repositorys_credentials_need_trust_and_a_wrong_name_is_told() {
     let wrong = site.0.inside_with(&["--credential", "gihtub"], "true");
     assert!(wrong.exits(125).stderr.contains("did you mean `github`?"));
 }
+
+#[test]
+fn a_models_address_comes_along_and_a_readable_copy_of_its_key_is_told() {
+    let site = Site::new("[anthropic]");
+    site.0.write(
+        "~/.claude.json",
+        format!(r#"{{"primaryApiKey": "{SECRET}"}}"#),
+    );
+    let start = "export ANTHROPIC_API_KEY=$OUTER ANTHROPIC_BASE_URL=https://api.test";
+    let ran = site.inside_after(start, "echo $ANTHROPIC_BASE_URL");
+    assert!(!ran.stderr.contains("the same key"), "{ran:?}");
+    assert_eq!(ran.ok(), "https://api.test\n");
+    let ran = site.inside_after(
+        &format!("{start} FLAGS=--allow-read=~/.claude.json"),
+        "true",
+    );
+    assert!(
+        ran.stderr.contains("~/.claude.json holds the same key"),
+        "{ran:?}"
+    );
+}

@@ -123,3 +123,54 @@ fn a_token_in_gits_settings_stays_masked_inside_and_whole_outside() {
     let values = outside(&world, "git config alias.st; git config remote.origin.url");
     assert_eq!(values, format!("status\n{url}\n"));
 }
+
+#[test]
+fn git_commits_the_real_values_of_a_file_that_was_saved_with_its_masks() {
+    let (world, token) = (repository(), "fakefakefake123456");
+    for name in [".env.test", "gradle.properties"] {
+        outside(&world, &format!("echo API_TOKEN={token} >{name}; save"));
+        let script =
+            format!("text=$(cat {name}); echo \"$text\" | tee {name}; echo A=1 >>{name}; save");
+        assert!(inside(&world, &script).stdout.contains("REDACTED"));
+        let committed = outside(&world, &format!("git show HEAD:{name}"));
+        assert_eq!(committed, format!("API_TOKEN={token}\nA=1\n"));
+    }
+}
+
+#[test]
+fn git_finishes_over_an_edit_of_a_tracked_secret_which_stays() {
+    let world = repository();
+    outside(&world, "git switch -qc topic HEAD; echo mine >mine; save; git switch -q main; echo x >x; save; git switch -q topic
+        echo MINE=1 >>.env.test; echo edit >>README");
+    let ran = inside(
+        &world,
+        "git rebase -q --autostash main; git stash -q; git stash pop -q; cat x",
+    );
+    assert_eq!(ran.stdout, "x\n");
+    assert_eq!(world.read(".env.test"), "PORT=2\nMINE=1\n");
+    assert_eq!(
+        outside(&world, "git status --short"),
+        " M .env.test\n M README\n"
+    );
+    assert_eq!(
+        listed(&world)
+            .iter()
+            .filter(|it| it.contains(".env.test"))
+            .count(),
+        0
+    );
+}
+
+#[test]
+fn settings_can_be_started_from_their_template_and_wait_for_review() {
+    let world = repository();
+    world.write(".env.example", "PORT=3\n");
+    let ran = world.inside_with(
+        &["--profile", "generic"],
+        "cp .env.example .env && cat .env",
+    );
+    assert_eq!(ran.ok(), "PORT=3\n");
+    assert!(!world.path(".env").exists());
+    world.aixgate(&["review", "--accept", ".env"]).ok();
+    assert_eq!(world.read(".env"), "PORT=3\n");
+}

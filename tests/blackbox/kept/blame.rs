@@ -65,3 +65,13 @@ fn lines_whose_versions_are_gone_are_unknown_and_not_put_down_to_anyone() {
             .all(|it| it.contains("unknown"))
     );
 }
+
+#[test]
+fn a_file_that_was_moved_outside_any_session_keeps_its_authors() {
+    let world = World::new();
+    world.write("a", "mine\n");
+    world.inside("echo theirs >>a").ok();
+    let blamed = world.outside("mv a z; aixgate audit blame z").ok();
+    let is_mine = Vec::from_iter(blamed.lines().map(|it| it.contains("no recorded session")));
+    assert_eq!(is_mine, [true, false], "{blamed}");
+}

@@ -257,3 +257,33 @@ fn a_fifo_that_a_file_replaced_comes_back() {
     undo(&world, &[]).ok();
     assert_eq!(world.outside("stat -c '%n %F' *").ok(), "pipe fifo\n");
 }
+
+#[test]
+fn after_one_path_is_undone_diff_and_undo_go_on_with_the_rest() {
+    let world = World::new();
+    world.outside("echo one >a; echo two >b").ok();
+    world.inside("rm a b").ok();
+    undo(&world, &["a"]).ok();
+    assert!(world.aixgate(&["diff"]).ok().contains("-two"));
+    undo(&world, &[]).ok();
+    assert_eq!(world.outside("cat a b").ok(), "one\ntwo\n");
+}
+
+#[test]
+fn a_tracked_file_is_kept_in_a_folder_that_is_named_like_a_builds() {
+    let world = World::new();
+    let set_up = "git init -q; mkdir -p target/docs; echo plan >target/docs/plan.md; git add .; git commit -qm one
+        echo more >>target/docs/plan.md; echo built >target/out";
+    world.outside(set_up).ok();
+    let said = world.inside("rm -r target").exits(0).stderr;
+    assert!(
+        said.contains("DESTROYED work that git did not have, in 1 file"),
+        "{said}"
+    );
+    assert!(world.aixgate(&["diff"]).ok().contains("-more"));
+    undo(&world, &[]).ok();
+    assert_eq!(
+        world.outside("find target -type f | xargs cat").ok(),
+        "plan\nmore\n"
+    );
+}

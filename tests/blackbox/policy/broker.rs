@@ -209,6 +209,63 @@ signal.setitimer(signal.ITIMER_REAL, 0); print('ran')",
 }
 
 #[test]
+fn the_users_terminal_signals_no_process_outside() {
+    let world = World::new();
+    // `script` gives the session a terminal, on which the shell's own group is outside.
+    let turn = "import os, signal, sys; signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+for group in os.getpgrp(), int(sys.argv[1]):
+    try: os.tcsetpgrp(0, group); print('done')
+    except OSError: print('refused')
+try: import fcntl; fcntl.fcntl(os.open('/dev/tty', 0), fcntl.F_SETFL, os.O_ASYNC); print('done')
+except OSError: print('refused')";
+    world.write("turn.py", turn);
+    let outcomes = |start: &str| {
+        let line = format!("script -qec '{start} python3 turn.py $$; true' /dev/null");
+        world.outside(&line).ok().replace("\r\n", " ")
+    };
+    assert_eq!(outcomes(""), "done done done ");
+    let inside = outcomes("AIXGATE_LANDLOCK_ABI=2 aixgate run -q --backend broker --");
+    assert!(inside.contains("done refused refused "), "{inside}");
+}
+
+#[test]
+fn a_write_is_recorded_even_if_another_writer_closes_the_file_first() {
+    let world = World::new();
+    let script = "mkdir -p c/.git; exec 3>c/.git/config; mv c/.git/config plain; exec 4>>plain 3>&-
+        mkdir later; rmdir later; echo last >&4";
+    world.inside_with(&BROKER, script).ok();
+    assert!(world.aixgate(&["diff", "plain"]).ok().ends_with("+last\n"));
+}
+
+#[test]
+fn a_checked_file_is_judged_when_it_is_closed_and_before_the_host_has_it() {
+    let world = World::new();
+    let script = "mkdir -p a b/.git; echo 'gitdir: ../evil' >a/.git
+        printf '[core]\\nfsmonitor = evil\\n' >b/.git/config; cat a/.git b/.git/config; echo ran";
+    assert_eq!(world.inside_with(&BROKER, script).ok(), "ran\n");
+    assert_eq!(world.read("a/.git") + &world.read("b/.git/config"), "");
+    assert_eq!(
+        events(&world, "op", "decision = 'deny' AND rule LIKE 'protect:%'").len(),
+        2
+    );
+    assert_eq!(world.outside(script).ok().matches("evil").count(), 2);
+}
+
+#[test]
+fn locks_and_removed_folders_behave_as_they_do_outside() {
+    let script = python(
+        "open('lock', 'w').close()
+for _ in range(300):
+    with open('lock') as file: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone'); os.stat('.'); os.chdir('..'); print(os.listdir())",
+    );
+    assert_eq!(
+        World::new().inside_with(&BROKER, &script).ok(),
+        "['lock']\n"
+    );
+}
+
+#[test]
 fn it_confines_whoever_runs_the_tests_even_root() {
     let world = World::as_self();
     world.write(".env", SECRET);

@@ -95,7 +95,12 @@ fn a_direct_folder_lifts_no_managed_rule_and_no_recording() {
     with_rules(&world, "filesystem: {direct: ['${PROJECT}/data']}");
     let script = "aixgate run --policy p.yaml -- sh -c 'cat data/*; true'
         aixgate audit query \"SELECT path FROM events WHERE op = 'read'\" --format csv | grep -m1 -c prices; true";
-    assert_eq!(world.outside(script).ok(), format!("{SECRET}prices\n0\n"));
+    // The broker records what happens in a writable folder, even a direct one.
+    let recorded = u8::from(crate::world::on_broker());
+    assert_eq!(
+        world.outside(script).ok(),
+        format!("{SECRET}prices\n{recorded}\n")
+    );
     let ran = managed(
         &world,
         "filesystem: {deny: ['**/customers.csv']}",

@@ -111,3 +111,14 @@ fn git_never_commits_the_masks_of_a_tracked_file() {
         "POSTGRES_PASSWORD=postgres\nPORT=1\n"
     );
 }
+
+#[test]
+fn a_file_keeps_its_token_under_another_name_that_is_masked_too() {
+    let world = World::new();
+    world.write("prod.env", format!("API_TOKEN={SECRET}\n"));
+    let seen = world
+        .inside("mv prod.env staging.env; cat staging.env")
+        .ok();
+    assert!(seen.starts_with("API_TOKEN=REDACTED"), "{seen}");
+    assert_eq!(world.read("staging.env"), format!("API_TOKEN={SECRET}\n"));
+}

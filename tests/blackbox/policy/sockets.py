@@ -17,8 +17,8 @@ PLACES = {"project": os.getcwd() + "/", "hidden": HOME + "/", "direct": HOME + "
 def listen(prefix):
     for place, start in PLACES.items():
         for name, kind in KINDS.items():
-            server = socket.socket(socket.AF_UNIX, kind)
             with contextlib.suppress(OSError):
+                server = socket.socket(socket.AF_UNIX, kind)
                 server.bind(start + prefix + name)
                 if name != "dgram":
                     server.listen(16)

@@ -1,7 +1,7 @@
 //! Unix sockets. `sockets.py` stands in for the host's services.
 
 use super::{events, with_rules};
-use crate::world::World;
+use crate::world::{World, on_broker};
 
 const SANDBOX: &str = "aixgate run --policy p.yaml --";
 
@@ -25,6 +25,11 @@ fn reached(world: &World, prefix: &str) -> [Vec<String>; 2] {
     })
 }
 
+/// The broker has no datagram sockets.
+fn is_offered(way: &str) -> bool {
+    !(on_broker() && way.contains("dgram"))
+}
+
 fn landlock_abi() -> i64 {
     // SAFETY: with this flag the call only returns the version.
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) }
@@ -34,7 +39,7 @@ fn landlock_abi() -> i64 {
 fn the_hosts_sockets_are_out_of_reach_and_those_made_inside_work() {
     let [all, mut own] = reached(&with_sockets(""), "");
     assert_eq!((all.len(), &own), (29, &all));
-    own.retain(|way| !way.starts_with("hidden"));
+    own.retain(|way| !way.starts_with("hidden") && is_offered(way));
     for abi in [landlock_abi(), 5, 1] {
         let world = with_sockets("");
         let [mut host, inside] =
@@ -80,7 +85,8 @@ fn an_allowed_socket_is_reached_and_its_neighbours_are_not() {
         let [mut host, _] = reached(&world, &format!("env AIXGATE_LANDLOCK_ABI={abi} {SANDBOX}"));
         host.retain(|way| !way.starts_with("direct"));
         let expected = "project-dgram-connect project-dgram-proc project-dgram-sendto project-dgram-pair hidden-stream-connect hidden-stream-proc";
-        assert_eq!(host.join(" "), expected, "ABI {abi}");
+        let expected = Vec::from_iter(expected.split(' ').filter(|way| is_offered(way)));
+        assert_eq!(host, expected, "ABI {abi}");
         let cited = events(
             &world,
             "rule, rule_source",

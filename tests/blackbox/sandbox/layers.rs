@@ -3,7 +3,7 @@
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-use crate::world::{Ran, SECRET, World, run};
+use crate::world::{Ran, SECRET, World, on_broker, run};
 
 /// Runs a script in namespaces of its own, after `damage` has been done there.
 fn on_damaged_machine(world: &World, damage: &str, script: &str) -> Ran {
@@ -177,10 +177,16 @@ fn the_header_has_the_layers_that_were_in_force_and_landlocks_abi() {
         let layers: Vec<String> = serde_json::from_value(session["layers"].clone()).unwrap();
         let state = |least| if abi >= least { "on" } else { "off" };
         for expected in [
-            "namespaces: on",
-            "view: on",
+            if on_broker() {
+                "broker: on"
+            } else {
+                "view: on"
+            },
             "seccomp: on",
-            &format!("landlock-files: {} (ABI {abi})", state(2)),
+            &format!(
+                "landlock-files: {} (ABI {abi})",
+                state(2 - u32::from(on_broker()))
+            ),
             &format!("landlock-scopes: {} (ABI {abi})", state(6)),
         ] {
             let is_listed = layers.iter().any(|it| it.starts_with(expected));
@@ -188,5 +194,8 @@ fn the_header_has_the_layers_that_were_in_force_and_landlocks_abi() {
         }
     }
     let story = world.aixgate(&["audit", "show"]).ok();
-    assert!(story.contains("landlock-files was not in force"), "{story}");
+    assert!(
+        story.contains("landlock-scopes was not in force"),
+        "{story}"
+    );
 }

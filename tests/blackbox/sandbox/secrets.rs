@@ -48,7 +48,11 @@ fn secrets_and_other_projects_are_absent() {
 fn they_are_absent_for_whoever_runs_the_tests_even_root() {
     let world = with_secrets(World::as_self());
     assert_all_absent(&world);
-    let ran = world.inside("grep Cap /proc/self/status | grep -vc 0000000000000000; id -u");
+    // Under the broker, root needs CAP_DAC_OVERRIDE to run other users' programs.
+    let kept = if crate::world::on_broker() { "2" } else { "" };
+    let ran = world.inside(&format!(
+        "grep Cap /proc/self/status | grep -vc '0\\{{15\\}}[0{kept}]'; id -u"
+    ));
     let uid = nix::unistd::geteuid();
     assert_eq!(ran.stderr.contains("running as root"), uid.is_root());
     assert_eq!(ran.ok(), format!("0\n{uid}\n"));

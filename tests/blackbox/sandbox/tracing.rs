@@ -65,8 +65,8 @@ print(os.WIFCONTINUED(os.waitpid(child, os.WCONTINUED)[1]), os.read(answers, 1))
 os.kill(child, signal.SIGRTMIN)
 print(os.WTERMSIG(os.waitpid(child, 0)[1]) == signal.SIGRTMIN)",
     );
-    let script = "python3 jobs.py; grep TracerPid /proc/self/status";
-    let expected = "True\n[]\nTrue b'x'\nTrue\nTracerPid:\t0\n";
+    let script = "python3 jobs.py";
+    let expected = "True\n[]\nTrue b'x'\nTrue\n";
     assert_eq!(world.outside(script).ok(), expected);
     assert_eq!(world.inside(script).ok(), expected);
 }

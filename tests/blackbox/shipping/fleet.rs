@@ -294,3 +294,30 @@ fn the_page_has_findings_policies_and_retention_and_no_markup_of_a_machines() {
     let ran = world.aixgate(&["audit", "fleet", "--keys", "enrolled", "other.csv"]);
     says(&ran.exits(2), "other.csv holds no message");
 }
+
+#[test]
+fn an_edit_to_any_field_of_the_notable_feed_shows_and_its_findings_are_reported() {
+    let (world, mock) = shipped("filter: {level: notable}");
+    world.write("~/.ssh/id_ed25519", SECRET);
+    let script = "cat ~/.ssh/id_ed25519; echo x >made; echo x >>~/.bashrc; true";
+    world.inside(script).ok();
+    ship(&world, &[]).ok();
+    let messages = json_lines(&mock.taken());
+    let as_splunk = |it: &Value| json!({"result": {"id": it["id"], "kind": it["kind"], "_raw": it.to_string()}});
+    assert_intact(&world, &Vec::from_iter(messages.iter().map(as_splunk)));
+    let report: Value = serde_json::from_str(&fleet(&world, &messages, &["--json"]).ok()).unwrap();
+    assert_eq!(report["machines"][0]["notes"], json!([]));
+    assert_eq!(
+        report["machines"][0]["findings"],
+        json!({"hook": 1, "secret": 1})
+    );
+
+    for kind in ["start", "step", "finding", "change", "session"] {
+        let place = messages.iter().position(|it| it["kind"] == kind).unwrap();
+        for field in leaves(&messages[place], String::new()) {
+            let mut edited = messages.clone();
+            *edited[place].pointer_mut(&field).unwrap() = json!("2020-01-01T00:00:00Z");
+            assert_eq!(fleet(&world, &edited, &[]).code, Some(1), "{kind} {field}");
+        }
+    }
+}

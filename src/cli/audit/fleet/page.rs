@@ -69,9 +69,18 @@ pub fn page(report: &FleetReport, asked: &Fleet) -> String {
         })
     });
     page += &table(
-        "Findings",
-        ["Machine", "Finding", "Since", "Detail"],
+        "Faults in the record",
+        ["Machine", "Fault", "Since", "Detail"],
         problems,
+    );
+    let findings = machines().flat_map(|machine| {
+        let kinds = machine.findings.iter();
+        kinds.map(|(kind, count)| [machine.name.clone(), kind.clone(), count.to_string()])
+    });
+    page += &table(
+        "Findings on what agents did",
+        ["Machine", "Kind", "Findings"],
+        findings,
     );
     let notes =
         machines().flat_map(|it| it.notes.iter().map(|note| [it.name.clone(), note.clone()]));

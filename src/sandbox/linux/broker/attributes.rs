@@ -216,6 +216,9 @@ impl Request<'_> {
                 change_unrecorded(file, &new)?;
             }
             Place::Nameless(file) if file.stat.st_nlink == 0 => change_unrecorded(file, &new)?,
+            // Servers set the mode of a socket before they bind it.
+            Place::Nameless(file)
+                if matches!(file.stat.format(), libc::S_IFSOCK | libc::S_IFIFO) => {}
             // As by `touch /dev/null`. The times of these mean nothing.
             Place::System(..) | Place::Nameless(_) if new.mode.is_none() => {}
             _ => return Err(Errno::EPERM.into()),

@@ -63,9 +63,9 @@ impl Request<'_> {
         let files = &self.broker.files;
         let ends = || -> io::Result<_> {
             let (from, moved) = self.entry(old.clone(), Op::Rename)?;
+            let (to, replaced) = self.entry(new.clone(), Op::Rename)?;
             let moved = moved.ok_or(Errno::ENOENT)?;
             require(moved.is_dir() || !ends_as_folder(&new.path), Errno::ENOTDIR)?;
-            let (to, replaced) = self.entry(new.clone(), Op::Rename)?;
             Ok((from, moved, to, replaced))
         };
         self.broker.settle_writers();

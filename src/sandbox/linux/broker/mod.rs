@@ -43,6 +43,7 @@ use self::sockets::Sockets;
 use self::system::Devices;
 use self::watchers::Watchers;
 use self::writers::Writers;
+use super::inside::landlock::Abi;
 use super::process::Callers;
 use super::programs::Catalog;
 use crate::files::Files;
@@ -65,12 +66,15 @@ pub struct Broker {
     streams: Streams,
     watchers: Watchers,
     writers: Writers,
+    /// Landlock keeps signals inside.
+    has_scopes: bool,
     has_ended: AtomicBool,
 }
 
 impl Broker {
     pub fn new(
         job: &Job,
+        landlock: Abi,
         gate: Arc<Gate>,
         files: Arc<Files>,
         callers: Arc<Callers>,
@@ -78,7 +82,7 @@ impl Broker {
         files.hand_over_descriptors();
         Ok(Arc::new(Self {
             catalog: Catalog::survey(job, gate.clone(), files.clone()),
-            devices: Devices::new(&job.scratch),
+            devices: Devices::new(job),
             sockets: Sockets::new(files.locate(&job.scratch)?),
             scratch: job.scratch.clone(),
             gate,
@@ -91,6 +95,7 @@ impl Broker {
             streams: Streams::of_this_process(),
             watchers: Watchers::default(),
             writers: Writers::new()?,
+            has_scopes: landlock.scopes(),
             has_ended: AtomicBool::new(false),
         }))
     }

@@ -93,7 +93,12 @@ impl Request<'_> {
             identity: file.stat.identity(),
             at_hand: Some(file.fd.as_fd()),
         };
-        self.broker.files.open(&self.by, path, known, flags)
+        let opened = self.broker.files.open(&self.by, path, known, flags);
+        // The supervisor takes a lease for a moment when a file is closed. This starts the call over.
+        opened.map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => Errno::ESTALE.into(),
+            _ => error,
+        })
     }
 
     /// `O_PATH`. A folder is opened for real where it can be, since `fchdir` needs that.

@@ -4,12 +4,14 @@
 //! outside's. So a signal to the caller's own group needs no check.
 
 use std::ffi::c_int;
+use std::fs::File;
 
 use nix::errno::Errno;
-use nix::unistd::getpgid;
+use nix::unistd::{Pid, getpgid, tcsetpgrp};
 
-use super::Broker;
 use super::request::{Client, DONE, Outcome, Reply, Request};
+use super::system::TTY;
+use super::{Broker, require};
 use crate::sandbox::linux::process::Thread;
 use crate::sandbox::linux::sys;
 
@@ -89,6 +91,34 @@ impl Request<'_> {
         }
     }
 
+    /// A terminal signals its foreground group, which this call names in memory. A terminal that
+    /// was made inside can have no group of the outside's, and on the user's the supervisor acts.
+    pub fn set_foreground(&self, fd: c_int, group: u64) -> Outcome {
+        let Some(users) = users_terminal().filter(|it| self.thread.terminal() == Some(*it)) else {
+            return Ok(Reply::Continue);
+        };
+        let is_that = [users, TTY].contains(&self.stat_of(fd)?.st_rdev);
+        require(is_that, Errno::ENOTTY)?;
+        let group = c_int::from_ne_bytes(self.read(group, 4)?.as_chunks().0[0]);
+        self.if_group_inside("TIOCSPGRP", group)?;
+        tcsetpgrp(File::open("/dev/tty")?, Pid::from_raw(group))?;
+        DONE
+    }
+
+    /// On the user's terminal, `O_ASYNC` signals whichever group is in front. Which descriptor is
+    /// meant cannot be relied on, so only Landlock's scopes make it safe.
+    pub fn signal_on_input(&self) -> Outcome {
+        if self.broker.has_scopes
+            || self.broker.devices.terminal.is_none() && users_terminal().is_none()
+        {
+            return Ok(Reply::Continue);
+        }
+        self.broker
+            .gate
+            .refuse_syscall(&self.by, "O_ASYNC", false)?;
+        Err(Errno::EPERM.into())
+    }
+
     /// The answer that a PID namespace would give. It is recorded if the target is really there.
     fn no_such_process(&self, call: &str, target: c_int) -> Outcome {
         if sys::send_signal(target, 0) != Err(Errno::ESRCH) {
@@ -96,4 +126,8 @@ impl Request<'_> {
         }
         Err(Errno::ESRCH.into())
     }
+}
+
+fn users_terminal() -> Option<u64> {
+    Thread(std::process::id()).terminal()
 }

@@ -83,17 +83,12 @@ impl Request<'_> {
                 Ok(Reply::Value(value)) => return self.call.give_value(value),
                 Ok(Reply::Continue) => return self.call.go_on(),
                 Ok(Reply::Sent) => return,
-                Ok(Reply::Descriptor(file, close_on_exec)) => self.hand_in(&file, close_on_exec),
+                Ok(Reply::Descriptor(file, close_on_exec)) => self.hand_in(file, close_on_exec),
                 Ok(Reply::Later(rest)) => rest(self),
                 Err(Ok(question)) => self.ask(question).and_then(|()| self.attempt()),
                 Err(Err(error)) => return self.call.fail(error),
             }
         }
-    }
-
-    pub(super) fn hand_in(&self, file: &OwnedFd, close_on_exec: bool) -> Outcome {
-        self.call.return_descriptor(file, close_on_exec)?;
-        Ok(Reply::Sent)
     }
 
     /// Calls `is_ready`, which may wait for as long as it is told, until it is. Fails with EINTR if

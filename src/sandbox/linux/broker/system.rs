@@ -19,6 +19,7 @@ use super::require;
 use super::walk::{Goal, Place};
 use crate::files::{Listed, Located, Stat};
 use crate::gate::HostPath;
+use crate::sandbox::Job;
 use crate::sandbox::linux::process::Thread;
 use crate::sandbox::linux::sys;
 use crate::sandbox::notes::USUAL_SOCKET;
@@ -29,22 +30,24 @@ const SHOWN: [&str; 13] = [
     "null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "pts/ptmx",
     "fd", "stdin", "stdout", "stderr",
 ];
-const TTY: u64 = makedev(5, 0);
+pub const TTY: u64 = makedev(5, 0);
 const PTMX: u64 = makedev(5, 2);
 
 pub struct Devices {
     /// The folder that the command sees as `/dev/shm`. It is made when it is first wanted.
     pub shared_memory: HostPath,
     /// The terminal that the session was started on.
-    terminal: Option<PathBuf>,
+    pub terminal: Option<PathBuf>,
+    granted: Vec<PathBuf>,
     /// The terminals that were made inside. Each is held, as its number can pass to one of the user's.
     ptys: Mutex<HashMap<PathBuf, OwnedFd>>,
 }
 
 impl Devices {
-    pub fn new(scratch: &HostPath) -> Self {
+    pub fn new(job: &Job) -> Self {
         Self {
-            shared_memory: scratch.child(".dev-shm".as_ref()),
+            granted: job.devices.clone(),
+            shared_memory: job.scratch.child(".dev-shm".as_ref()),
             terminal: crate::system::terminal(),
             ptys: Mutex::default(),
         }
@@ -71,7 +74,8 @@ impl Client<'_> {
             };
         };
         let (broker, devices) = (self.broker, &self.broker.devices);
-        if device == "" || SHOWN.iter().any(|it| device == *it) {
+        let leads_to_grant = devices.granted.iter().any(|it| it.starts_with(&path));
+        if device == "" || leads_to_grant || SHOWN.iter().any(|it| device == *it) {
             self.system_file(path)
         } else if device == "shm" {
             let _ = DirBuilder::new()

@@ -122,6 +122,10 @@ const FILES: &[Row] = &[
     // Signals would go to any process that these name.
     (SYS_ioctl, &[request_is(FIOSETOWN)], Answer(EPERM)),
     (SYS_ioctl, &[request_is(SIOCSPGRP)], Answer(EPERM)),
+    (SYS_ioctl, &[request_is(TIOCSPGRP)], Serve(|it| it.set_foreground(it.int(0), it.arg(2)))),
+    (SYS_ioctl, &[request_is(FIOASYNC)], Serve(|it| it.signal_on_input())),
+    (SYS_fcntl, &[is(1, F_SETFL), has(2, O_ASYNC)], Serve(|it| it.signal_on_input())),
+    (SYS_flock, &[has(1, LOCK_NB)], Serve(|it| it.try_lock())),
     // Terminals and sockets. File systems have requests that change a file, or make one, through
     // any descriptor, so of theirs only these pass, which read or need one that is open for writing.
     (SYS_ioctl, &[request_is_for(b'T')], Allow),
@@ -131,6 +135,12 @@ const FILES: &[Row] = &[
     (SYS_ioctl, &[request_is(FS_IOC_GETFLAGS)], Allow),
     (SYS_ioctl, &[request_is(FS_IOC_FIEMAP)], Allow),
     (SYS_ioctl, &[request_is(RNDGETENTCNT)], Allow),
+    // Devices that a policy may grant: NVIDIA's, graphics cards, AMD's and KVM.
+    (SYS_ioctl, &[request_is_for(0)], Allow),
+    (SYS_ioctl, &[request_is_for(b'F')], Allow),
+    (SYS_ioctl, &[request_is_for(b'd')], Allow),
+    (SYS_ioctl, &[request_is_for(b'K')], Allow),
+    (SYS_ioctl, &[request_is_for(0xae)], Allow),
     (SYS_ioctl, &[], Answer(ENOTTY)),
 ];
 

@@ -80,8 +80,21 @@ impl Client<'_> {
         if name.path.is_absolute() {
             return self.walk(&name.path, name.follow, goal);
         } else if !name.is_descriptor() {
-            let folder = self.folder_of(name.at)?;
-            return self.walk(&folder.join(&name.path), name.follow, goal);
+            match self.folder_of(name.at) {
+                Ok(folder) => return self.walk(&folder.join(&name.path), name.follow, goal),
+                // The folder has been removed, and `.` and `..` are all that is left in it.
+                Err(_) if name.path == Path::new(".") && self.stat_of(name.at)?.is_dir() => {}
+                Err(error) => {
+                    let rest = name.path.strip_prefix("..").map_err(|_| error)?;
+                    let above = self
+                        .broker
+                        .behind(&self.link_for(name.at).join(".."), goal)?;
+                    let Opened::Named(above) = above else {
+                        return Err(Errno::ENOENT.into());
+                    };
+                    return self.walk(&above.join(rest), name.follow, goal);
+                }
+            }
         }
         match self.opened(name.at, goal)? {
             Opened::Named(path) => self.walk(&path, Follow::Never, goal),

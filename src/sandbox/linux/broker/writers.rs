@@ -2,7 +2,7 @@
 //!
 //! It writes to the real file, at the kernel's own speed, so the broker sees no write. The journal
 //! therefore keeps the old content when the file is opened, and records the change when inotify says
-//! that it was closed. Where that is not heard, the change is recorded at the end of the session.
+//! that it was closed, and no writer is left. Where that is not heard, the change is recorded at the end of the session.
 //!
 //! A file whose every change must be checked is not handed in. The command writes a draft in memory,
 //! which is checked and saved when it is closed.
@@ -24,16 +24,18 @@ use parking_lot::{Mutex, RwLock};
 use super::Broker;
 use super::descriptors::reopen;
 use super::pipes::is_ready;
-use super::request::{Outcome, Request};
+use super::request::{Outcome, Reply, Request};
 use super::require;
 use crate::files::{LARGEST_IN_PLACE, OpenFile, by_descriptor};
 use crate::gate::HostPath;
-use crate::sandbox::linux::spawn;
+use crate::sandbox::linux::{spawn, sys};
 
 pub struct Writers {
     closes: Inotify,
     /// The opens of each file. Those under `None` could not be watched.
     open: Mutex<HashMap<Option<WatchDescriptor>, Vec<Writer>>>,
+    /// The files of which a close was heard while some writer, perhaps the command, still had them.
+    in_doubt: Mutex<Vec<WatchDescriptor>>,
     /// Held while closes are read and recorded, so that whoever takes it next finds them done.
     settling: Mutex<()>,
     /// Shared while the supervisor has a copy of a descriptor that it hands in. The file is not
@@ -59,6 +61,7 @@ impl Writers {
         Ok(Self {
             closes,
             open: Mutex::default(),
+            in_doubt: Mutex::default(),
             settling: Mutex::default(),
             handing_in: RwLock::default(),
             drafts: AtomicUsize::new(0),
@@ -72,25 +75,62 @@ impl Writers {
         open.entry(watch.ok()).or_default().push(writer);
     }
 
-    /// inotify does not say which open has ended, so the latest is taken for it.
-    fn take(&self, watch: WatchDescriptor) -> Option<Writer> {
+    /// Gives the opens that have ended. inotify says neither whose close it was nor how many there
+    /// were, so while some writer is left the latest open is taken for it, but never the last.
+    fn take(&self, watch: WatchDescriptor, is_new_close: bool) -> Vec<Writer> {
         let mut open = self.open.lock();
-        let writers = open.get_mut(&Some(watch))?;
-        let closed = writers.pop();
-        if writers.is_empty() {
+        let Some(writers) = open.get_mut(&Some(watch)) else {
+            return Vec::new();
+        };
+        let left = match writers.first().and_then(Writer::file_has_writers) {
+            Some(false) => 0,
+            Some(true) => (writers.len() - usize::from(is_new_close)).max(1),
+            None => writers.len() - usize::from(is_new_close),
+        };
+        let closed = writers.split_off(left);
+        let mut in_doubt = self.in_doubt.lock();
+        if left == 0 {
             open.remove(&Some(watch));
             let _ = self.closes.rm_watch(watch);
+        } else if !in_doubt.contains(&watch) {
+            in_doubt.push(watch);
         }
         closed
     }
 }
 
+impl Writer {
+    /// The kernel grants a lease for reading only where nobody can write. `None` if it will not say.
+    fn file_has_writers(&self) -> Option<bool> {
+        let file = match &self.draft {
+            Some(_) => return None,
+            None => reopen(&*self.open.file().ok()?, OFlag::O_NONBLOCK).ok()?,
+        };
+        match sys::lease_for_reading(&file) {
+            Ok(()) => Some(false),
+            Err(errno) => (errno == Errno::EAGAIN).then_some(true),
+        }
+    }
+}
+
 impl Request<'_> {
     pub fn hand_over_writer(&self, open: OpenFile, path: &HostPath, flags: OFlag) -> Outcome {
-        let _handing_in = self.broker.writers.handing_in.read();
         let file = self.broker.start_writer(open, path, flags)?;
         set_status(&file, flags)?;
-        self.hand_in(&file, flags.contains(OFlag::O_CLOEXEC))
+        self.hand_in(file, flags.contains(OFlag::O_CLOEXEC))
+    }
+
+    pub fn hand_in(&self, file: OwnedFd, close_on_exec: bool) -> Outcome {
+        let _handing_in = self.broker.writers.handing_in.read();
+        let sent = self.call.return_descriptor(&file, close_on_exec);
+        drop(file);
+        Ok(sent.map(|()| Reply::Sent)?)
+    }
+
+    /// A lock that the command has given up by closing its file lasts as long as the supervisor's copy.
+    pub fn try_lock(&self) -> Outcome {
+        drop(self.broker.writers.handing_in.write());
+        Ok(Reply::Continue)
     }
 }
 
@@ -127,8 +167,12 @@ impl Broker {
     pub(super) fn follow_writers(self: &Arc<Self>) -> io::Result<()> {
         let broker = self.clone();
         spawn("writers", move || {
-            let closes = &broker.writers.closes;
-            while is_ready(closes, PollFlags::POLLIN, Duration::from_secs(3600)).is_ok() {
+            let writers = &broker.writers;
+            let patience = || match writers.in_doubt.lock().is_empty() {
+                true => Duration::from_secs(5),
+                false => Duration::from_millis(20),
+            };
+            while is_ready(&writers.closes, PollFlags::POLLIN, patience()).is_ok() {
                 broker.record_closes();
             }
         })
@@ -162,8 +206,13 @@ impl Broker {
         while let Ok(events) = self.writers.closes.read_events() {
             let closes =
                 (events.iter()).filter(|it| it.mask.contains(AddWatchFlags::IN_CLOSE_WRITE));
-            (closes.filter_map(|it| self.writers.take(it.wd))).for_each(|it| self.close(it));
+            (closes.flat_map(|it| self.writers.take(it.wd, true))).for_each(|it| self.close(it));
         }
+        let in_doubt = std::mem::take(&mut *self.writers.in_doubt.lock());
+        let closed = in_doubt
+            .into_iter()
+            .flat_map(|it| self.writers.take(it, false));
+        closed.for_each(|it| self.close(it));
     }
 
     fn close(&self, Writer { open, draft }: Writer) {

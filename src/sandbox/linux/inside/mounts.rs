@@ -1,5 +1,6 @@
 //! Builds the sandbox's file tree on the view, and makes it the root.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -31,8 +32,7 @@ pub fn build_root(plan: &Plan) -> Result<UnixListener, SetupError> {
     let root = Path::new(&plan.stage);
     let failed = |cause| Step::Mounts.failed(cause);
     mount_planned(plan, root).map_err(failed)?;
-    let notes =
-        mount_dev(&root.join("dev"), plan.terminal.as_deref().map(Path::new)).map_err(failed)?;
+    let notes = mount_dev(&root.join("dev"), plan).map_err(failed)?;
     // The kernel allows a new /proc only while the old one is still in sight.
     mount_proc(&root.join("proc")).map_err(|cause| Step::Proc.failed(cause))?;
     leave_old_root(root)
@@ -70,16 +70,18 @@ fn mount_planned(plan: &Plan, root: &Path) -> Result<()> {
     Ok(())
 }
 
-fn mount_dev(dev: &Path, terminal: Option<&Path>) -> Result<UnixListener> {
+fn mount_dev(dev: &Path, plan: &Plan) -> Result<UnixListener> {
     mount_new("tmpfs", dev, MsFlags::MS_NOEXEC, "mode=755")?;
     // The user's terminal has no name among the new ptys, and `ttyname` looks in /dev next.
-    let devices = DEVICES.map(|name| (name, Path::new("/dev").join(name)));
-    for (name, device) in devices
-        .into_iter()
-        .chain(terminal.map(|it| ("console", it.into())))
-    {
-        File::create(dev.join(name))?;
-        bind(&device, &dev.join(name), false)?;
+    let terminal = plan.terminal.iter().map(|it| ("console".into(), it.into()));
+    let usual = DEVICES.map(|name| Path::new("/dev").join(name));
+    let devices = usual.into_iter().chain(plan.devices.iter().map(Into::into));
+    let named = devices.map(|it: PathBuf| (it.iter().skip(2).collect(), it));
+    for (name, device) in BTreeMap::<PathBuf, PathBuf>::from_iter(named.chain(terminal)) {
+        let place = dev.join(name);
+        place.parent().map(fs::create_dir_all).transpose()?;
+        File::create(&place)?;
+        bind(&device, &place, false)?;
     }
     for (name, target) in DEVICE_LINKS {
         symlink(target, dev.join(name))?;

@@ -52,6 +52,7 @@ impl Mac {
             direct: Vec::new(),
             grants: Vec::new(),
             sockets: Vec::new(),
+            devices: Vec::new(),
             exec_names: Default::default(),
             exec_is_allow_list: false,
         };
