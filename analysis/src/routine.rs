@@ -48,6 +48,7 @@ const HABITS: &[Habit] = &[
         "**/{var/cache/fontconfig,var/cache/fontconfig/*,.cache/dconf}",
     ),
     writes(&["node"], "**/.yarn"),
+    writes(&["chrom"], "/usr/**/extensions"),
     // Its copies of `~/.claude.json` and its background sessions belong to every project.
     writes(
         &["claude"],

@@ -162,8 +162,15 @@ fn a_script_that_cannot_start_has_its_interpreter_named() {
 #[test]
 fn a_device_is_there_if_a_rule_names_it_and_is_no_terminal() {
     let world = World::new();
-    let devices = world.outside("find /dev -maxdepth 2 -type c ! -path '/dev/pts/*' ! -name 'tty*' ! -name 'vcs*' ! -name console | sort").ok();
-    let list = |flags: &[&str]| world.inside_with(flags, "find /dev/ -type c | sort").ok();
+    let devices = world.outside("find /dev -maxdepth 2 -type c ! -name 'tty*' ! -name 'vcs*' | grep -vE 'pts|ptmx|console'").ok();
+    let list = |flags: &[&str]| {
+        world
+            .inside_with(
+                flags,
+                r"find /dev/ ! -type l -exec test -c {} \; -print | sort",
+            )
+            .ok()
+    };
     let usual = list(&[]);
     let every = list(&["--allow-write", "/dev/**"]);
     assert!(devices.lines().all(|it| every.contains(it)), "{every}");

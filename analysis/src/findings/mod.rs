@@ -149,6 +149,12 @@ impl Findings {
                 (Kind::Secret, effect, event.path)
             }
             Op::Write | Op::Unlink | Op::Rename => {
+                // The record of a new file can come after the first read of it.
+                if (event.decision, event.op, event.existed)
+                    == (Decision::Allow, Op::Write, Some(false))
+                {
+                    self.note_made(&text(event.path));
+                }
                 let effect = self.on_hook(event, agent, step)?;
                 (Kind::Hook, effect, written(event))
             }

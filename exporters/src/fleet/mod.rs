@@ -113,8 +113,9 @@ impl Fleet {
                 }
                 _ => {}
             }
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
             if !line.trim_ascii().is_empty() {
-                // A byte order mark or a syslog header may come first.
+                // A syslog header may come first.
                 let from =
                     |opening| &line[line.iter().position(|it| *it == opening).unwrap_or(0)..];
                 let json = serde_json::from_slice(from(b'{'));

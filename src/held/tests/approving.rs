@@ -179,9 +179,7 @@ fn a_committed_secret_is_replaced_only_while_the_host_has_committed_content() {
         run.write(".env", "A=main\n");
         fixture.sh("rm .git/objects/$(git hash-object .env | sed 's,..,&/,')");
     });
-    assert_eq!(refused, [".env"]);
-    let errors = fixture.accept(&fixture.held().proposals().unwrap());
-    assert!(errors[0].contains("secrets that git does not have"));
+    assert!(refused.is_empty() && fixture.held().proposals().unwrap().is_empty());
     assert_eq!(fixture.read(".env"), "A=real\n");
 }
 

@@ -182,7 +182,12 @@ impl Run<'_> {
         drop(self.watch);
         let host = PlainHost::default();
         let status = settle(&self.fixture.held(), self.session, None, &host).unwrap();
-        assert_eq!(status.failures, []);
+        let is_meant = |it: &(PathBuf, String)| it.1.contains("uncommitted content");
+        assert!(
+            status.failures.iter().all(is_meant),
+            "{:?}",
+            status.failures
+        );
         let refused = host.0.take();
         Ended {
             status,

@@ -278,3 +278,23 @@ pub fn lease_for_reading(file: &OwnedFd) -> nix::Result<()> {
     }
     Ok(())
 }
+
+/// Makes the call that a thread of this process waits in fail with EINTR.
+pub fn interrupt(thread: &std::thread::JoinHandle<()>) -> nix::Result<()> {
+    use std::os::unix::thread::JoinHandleExt;
+
+    use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
+
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    let action = SigAction::new(
+        SigHandler::Handler(do_nothing),
+        SaFlags::empty(),
+        SigSet::empty(),
+    );
+    // SAFETY: the handler does nothing, and a thread's id is valid for as long as its handle is held.
+    unsafe {
+        sigaction(Signal::SIGPWR, &action)?;
+        libc::pthread_kill(thread.as_pthread_t() as libc::pthread_t, libc::SIGPWR);
+    }
+    Ok(())
+}

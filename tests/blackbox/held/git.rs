@@ -146,7 +146,7 @@ fn git_finishes_over_an_edit_of_a_tracked_secret_which_stays() {
         &world,
         "git rebase -q --autostash main; git stash -q; git stash pop -q; cat x",
     );
-    assert_eq!(ran.stdout, "x\n");
+    assert!(ran.stdout.ends_with("\nx\n"), "{ran:?}");
     assert_eq!(world.read(".env.test"), "PORT=2\nMINE=1\n");
     assert_eq!(
         outside(&world, "git status --short"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use aixgate_ledger::Op;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, SpliceFFlags, tee};
+use nix::fcntl::OFlag;
 use nix::poll::{PollFd, PollFlags, ppoll};
 
 use super::descriptors::reopen;
@@ -17,6 +17,7 @@ use super::writers::set_status;
 use crate::files::Located;
 use crate::gate::{self, HostPath, Waiting};
 use crate::policy::Kind;
+use crate::sandbox::linux::sys;
 
 impl Request<'_> {
     pub fn open_pipe(&self, place: Place, flags: OFlag) -> Outcome {
@@ -33,10 +34,7 @@ impl Request<'_> {
             return finish(reopen(&pipe.fd, flags | OFlag::O_NONBLOCK)?);
         }
         Ok(Reply::Later(Box::new(move |request| {
-            finish(match flags.contains(OFlag::O_WRONLY) {
-                true => request.wait_for_reader(&pipe)?,
-                false => request.wait_for_writer(&pipe)?,
-            })
+            finish(request.wait_for_other_end(pipe, flags)?)
         })))
     }
 
@@ -54,27 +52,20 @@ impl Request<'_> {
         Ok(())
     }
 
-    fn wait_for_reader(&self, pipe: &Located) -> io::Result<OwnedFd> {
-        self.wait_until(
-            |pause| match reopen(&pipe.fd, OFlag::O_WRONLY | OFlag::O_NONBLOCK) {
-                Err(error) if error.raw_os_error() == Some(libc::ENXIO) => {
-                    std::thread::sleep(pause);
-                    Ok(None)
+    /// Only the kernel's own wait knows when the other end has been opened, so a thread waits in it.
+    fn wait_for_other_end(&self, pipe: Located, flags: OFlag) -> io::Result<OwnedFd> {
+        let (sender, opened) = std::sync::mpsc::channel();
+        let open = move || drop(sender.send(reopen(&pipe.fd, flags)));
+        let opener = std::thread::Builder::new().spawn(open)?;
+        let waited = self.wait_until(|pause| Ok(opened.recv_timeout(pause).ok()));
+        waited.unwrap_or_else(|_| {
+            loop {
+                sys::interrupt(&opener)?;
+                if let Ok(outcome) = opened.recv_timeout(Duration::from_millis(1)) {
+                    return outcome;
                 }
-                end => end.map(Some),
-            },
-        )
-    }
-
-    fn wait_for_writer(&self, pipe: &Located) -> io::Result<OwnedFd> {
-        let end = reopen(&pipe.fd, OFlag::O_RDONLY | OFlag::O_NONBLOCK)?;
-        let (_drain, other) = io::pipe()?;
-        // `tee` takes nothing out, and gives 0 for as long as there is no writer.
-        let has_writer = || tee(&end, &other, 1, SpliceFFlags::SPLICE_F_NONBLOCK) != Ok(0);
-        self.wait_until(|pause| {
-            Ok((has_writer() || is_ready(&end, PollFlags::POLLIN, pause)?).then_some(()))
-        })?;
-        Ok(end)
+            }
+        })
     }
 }
 
