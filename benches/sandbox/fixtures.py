@@ -46,17 +46,6 @@ def workshop(top: Path, source: Path) -> Path:
     return top
 
 
-def npm_project(top: Path) -> Path:
-    """A project that depends on 40 packages of 100 files each, which it has as archives."""
-    names = [f"package{number}" for number in range(40)]
-    source = tree(top / "package", 100)
-    for name in names:
-        (source / "package.json").write_text(json.dumps({"name": name, "version": "1.0.0"}))
-        shell(top, f"tar -czf {name}.tgz package")
-    (top / "package.json").write_text(json.dumps({"dependencies": {name: f"file:{name}.tgz" for name in names}}))
-    return top
-
-
 def claude_script(folder: Path, project: Path) -> Path:
     """For tests/blackbox/agents/model.py: a search, some reads and edits, and commands."""
     steps: list[tuple[str, dict[str, str]]] = [("Bash", {"command": "git status --short; rg -l value_123456"})]

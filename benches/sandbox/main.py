@@ -5,14 +5,13 @@ import functools
 import os
 import shutil
 import subprocess
-import threading
 import time
 from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import fixtures
 import runners
+import servers
 from measure import Figures, Trial, compare, output, session, whole
 from runners import NATIVE, Runner
 
@@ -25,7 +24,7 @@ FILES = "timed 'untar 4,000 files' 'tar -xf files.tar'; timed 'rm -r of them' 'r
 PROGRAMS = """timed 'compile C' 'cc -O2 -o program unit*.c -lm'
 timed '300 spawns' 'for _ in {1..300}; do /bin/true; done'"""
 CARGO = "cd crate; rm -rf target; timed 'cargo build' 'cargo build --quiet --offline -p aixgate-ledger'"
-NPM = "rm -rf node_modules; timed 'npm install' 'npm install --offline --no-audit --no-fund'"
+NPM = "rm -rf node_modules; timed 'npm install' 'npm ci --offline --no-audit --ignore-scripts --cache .npm'"
 LATENCY = """/usr/bin/python3 -c '
 import glob, time
 for row in "first", "again":
@@ -55,8 +54,9 @@ def workshop() -> Path:
 def everyone() -> dict[str, Runner]:
     return {
         NATIVE: [],
-        "aixgate": runners.aixgate(),
-        "--record-all": runners.aixgate("--record-all"),
+        "bare FUSE": runners.BARE_FUSE,
+        "view": runners.aixgate("--backend", "view"),
+        "broker": runners.aixgate("--backend", "broker"),
         **runners.peers(),
     }
 
@@ -64,7 +64,7 @@ def everyone() -> dict[str, Runner]:
 def daily_work() -> list[Trial]:
     in_repository = [session(repository(), script) for script in (GIT, RG, LATENCY)]
     in_workshop = [session(workshop(), script) for script in (FILES, PROGRAMS)]
-    return [*in_repository, *in_workshop, whole("start-up", repository(), ["true"], times=5)]
+    return [*in_repository, *in_workshop, session(WORK / "npm", NPM), whole("start-up", repository(), ["true"], times=5)]
 
 
 def workloads(rounds: int) -> None:
@@ -96,18 +96,47 @@ def many_rules(rounds: int) -> None:
 
 
 def download(rounds: int) -> None:
-    class Zeros(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % (1 << 30))
-            piece = bytes(1 << 20)
-            for _ in range(1024):
-                self.wfile.write(piece)
-
-    threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", 8080), Zeros).serve_forever, daemon=True).start()
+    servers.start(8080)
     ways = {"HTTP": "", "CONNECT": "--proxytunnel", "SOCKS5": '--proxy "$ALL_PROXY"'}
     lines = (f"timed 'download 1 GiB by {way}' 'curl -sSf {flags} 127.0.0.1:8080'" for way, flags in ways.items())
     limited = runners.with_policy("limited", network={"allow": ["127.0.0.1:8080"]})
     compare({NATIVE: [], "aixgate": limited}, [session(workshop(), "\n".join(lines))], rounds)
+
+
+def credentials(rounds: int) -> None:
+    """Over TLS, which the proxy opens."""
+    certificate = servers.start_with_tls(8443, Path.home())
+    os.environ.update(TOKEN="a-token-for-the-benchmark", CURL_CA_BUNDLE=str(certificate))
+    entry = {"name": "api", "from": {"env": "TOKEN"}, "env": "TOKEN", "hosts": ["127.0.0.1:8443"]}
+    script = """ask() { curl -sSf -H "Authorization: Bearer $TOKEN" "https://127.0.0.1:8443/$1"; }
+timed 'download 1 GiB' 'ask'
+for _ in {1..20}; do timed 'a small request, with its handshake' 'ask small'; done"""
+    compare({NATIVE: [], "aixgate": runners.with_policy("api", credentials=[entry])}, [session(WORK, script)], rounds)
+
+
+def fleet(_rounds: int) -> None:
+    """500 machines ship to a webhook, and what it received is checked."""
+    export, keys = Path.home() / "export.jsonl", Path.home() / "enrolled"
+    servers.start(8081, export)
+    keys.mkdir()
+    events = int(os.environ.get("FLEET_MESSAGES") or 10_000_000) // 500
+    look = f"for ((n = 0; n < {events}; n++)); do [ -e $n ]; done; true"
+    for number in range(500):
+        config = Path.home() / f"machine{number}"
+        config.mkdir(0o700)
+        (config / "config.yaml").write_text("destinations: [{name: soc, type: webhook, url: 'http://127.0.0.1:8081'}]")
+        machine = ["env", f"AIXGATE_CONFIG_DIR={config}"]
+        output([*machine, *runners.aixgate(), "bash", "-c", look], WORK)
+        output([*machine, "aixgate", "audit", "ship"], WORK)
+        (keys / f"{number}.pub").write_text(output([*machine, "aixgate", "audit", "key"], WORK))
+    start = time.perf_counter()
+    with subprocess.Popen(["aixgate", "audit", "fleet", "--keys", keys, export], stdout=subprocess.PIPE) as check:
+        assert check.stdout
+        verdict = check.stdout.read().decode().splitlines()[-1]
+        peak = os.wait4(check.pid, 0)[2].ru_maxrss * 1024
+    took = time.perf_counter() - start
+    with export.open("rb") as lines:
+        print(f"\n{sum(1 for _ in lines):,} messages in {took:.0f} s and {peak / 1e6:.0f} MB. {verdict}")
 
 
 def growth(rounds: int) -> None:
@@ -153,8 +182,7 @@ def kept_contents(rounds: int) -> None:
     ]
     if (workshop() / "crate").exists():
         trials.append(session(workshop(), CARGO))
-    if shutil.which("npm"):
-        trials.append(session(fixtures.npm_project(WORK / "npm"), NPM))
+    trials.append(session(WORK / "npm", NPM))
     off = runners.with_policy("off", audit={"keep_contents": False})
     compare({"store off": off, "store on": runners.with_policy("on")}, trials, rounds)
 
@@ -193,7 +221,7 @@ def footprint(_rounds: int) -> None:
 
 PARTS: dict[str, Callable[[int], None]] = {
     part.__name__.replace("_", "-"): part
-    for part in (workloads, long_jobs, many_rules, download, growth, kept_contents, footprint)
+    for part in (workloads, long_jobs, many_rules, download, credentials, fleet, growth, kept_contents, footprint)
 }
 
 if __name__ == "__main__":

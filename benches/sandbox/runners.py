@@ -9,6 +9,7 @@ from pathlib import Path
 Runner = list[str]
 
 NATIVE = "native"
+BARE_FUSE = ["unshare", "--map-current-user", "--keep-caps", "--mount", "bare_fuse"]
 SYSTEM = ("/usr/", "/bin", "/sbin")
 
 
