@@ -40,6 +40,7 @@ impl Meter {
     }
 
     /// Makes way for other output.
+    #[cfg(feature = "query")]
     pub fn clear(&mut self) {
         self.bar = None;
     }

@@ -26,13 +26,22 @@ impl Mode {
     /// Calls `make` with the permissions to ask the kernel for. The kernel has to be the one that
     /// applies the umask, since a folder's default ACL takes its place.
     pub(super) fn apply<T>(self, is_folder: bool, make: impl FnOnce(stat::Mode) -> T) -> T {
-        thread_local!(static HAS_OWN_UMASK: OnceCell<bool> = const { OnceCell::new() });
+        thread_local!(static USUAL: OnceCell<Option<stat::Mode>> = const { OnceCell::new() });
         let bits = stat::Mode::from_bits_truncate;
-        if !HAS_OWN_UMASK.with(|it| *it.get_or_init(|| unshare(CloneFlags::CLONE_FS).is_ok())) {
+        let take_own = || {
+            unshare(CloneFlags::CLONE_FS).ok()?;
+            let usual = umask(stat::Mode::empty());
+            umask(usual);
+            Some(usual)
+        };
+        let Some(usual) = USUAL.with(|it| *it.get_or_init(take_own)) else {
             // Some containers refuse `unshare`. Both umasks apply then, which only takes away.
             return make(bits(self.masked(is_folder)));
+        };
+        if usual == bits(self.umask) {
+            return make(bits(without_set_id(self.asked, is_folder)));
         }
-        let usual = umask(bits(self.umask));
+        umask(bits(self.umask));
         let made = make(bits(without_set_id(self.asked, is_folder)));
         umask(usual);
         made

@@ -38,19 +38,22 @@ struct Team {
 pub struct Turn<'a>(&'a Workers);
 
 impl Workers {
-    /// The other half of the cores is for the programs that ask.
+    /// The other half of the cores is for the programs that ask. Of two cores, a second team can
+    /// still use the one whose program waits.
     pub fn new(device: OwnedFd, cores: usize) -> Self {
         Self {
-            teams: (0..(cores / 2).max(1)).map(|_| Team::default()).collect(),
+            teams: (0..(cores / 2).max(cores.min(2)))
+                .map(|_| Team::default())
+                .collect(),
             device: (cores > 1).then_some(device),
         }
     }
 
-    /// For a kernel that runs the answering thread on the asking one's core.
-    pub fn without_lingering(self) -> Self {
+    /// For a kernel that runs the answering thread on the asking one's core, which is free meanwhile.
+    pub fn on_the_askers_cores(cores: usize) -> Self {
         Self {
+            teams: (0..cores).map(|_| Team::default()).collect(),
             device: None,
-            ..self
         }
     }
 

@@ -1,7 +1,7 @@
 //! The threads that take calls from the listener and answer them.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,8 +27,7 @@ impl Broker {
         let cores = cores.min(*THREADS.end());
         let listener = Listener::new(listener);
         listener.wake_on_same_core();
-        let workers = Workers::new(listener.as_fd().try_clone_to_owned()?, cores);
-        let workers = Arc::new(workers.without_lingering());
+        let workers = Arc::new(Workers::on_the_askers_cores(cores));
         for _ in 0..cores.max(*THREADS.start()) {
             let (broker, listener, workers) = (self.clone(), listener.clone(), workers.clone());
             spawn("broker", move || {
