@@ -64,7 +64,12 @@ def everyone() -> dict[str, Runner]:
 def daily_work() -> list[Trial]:
     in_repository = [session(repository(), script) for script in (GIT, RG, LATENCY)]
     in_workshop = [session(workshop(), script) for script in (FILES, PROGRAMS)]
-    return [*in_repository, *in_workshop, session(WORK / "npm", NPM), whole("start-up", repository(), ["true"], times=5)]
+    return [
+        *in_repository,
+        *in_workshop,
+        session(WORK / "npm", NPM),
+        whole("start-up", repository(), ["true"], times=5),
+    ]
 
 
 def workloads(rounds: int) -> None:

@@ -158,7 +158,7 @@ impl Start {
             Thread(command.as_raw() as u32).read(0, &mut [0])
         {
             return Err(Step::Tracing
-                .failed(format!("process_vm_readv: {cause}"))
+                .failed(format!("reading its memory: {cause}"))
                 .into());
         }
         broker.serve(listener.context("the sandbox sent no listener")?)?;

@@ -14,6 +14,7 @@ use std::fs;
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -197,10 +198,19 @@ impl Thread {
             base: address as usize,
             len: buffer.len(),
         };
-        match process_vm_readv(self.pid(), &mut [IoSliceMut::new(buffer)], &[remote])? {
-            count if count == remote.len => Ok(()),
-            _ => Err(Errno::EFAULT),
+        match process_vm_readv(self.pid(), &mut [IoSliceMut::new(buffer)], &[remote]) {
+            Err(Errno::EPERM) => self.through_proc(|it| it.read_exact_at(buffer, address)),
+            count => (count? == remote.len).then_some(()).ok_or(Errno::EFAULT),
         }
+    }
+
+    /// Docker before version 23 forbids the two calls for another process's memory, and not this.
+    fn through_proc(self, transfer: impl FnOnce(fs::File) -> io::Result<()>) -> nix::Result<()> {
+        let memory = fs::File::options()
+            .read(true)
+            .write(true)
+            .open(self.proc("mem"));
+        transfer(memory.or(Err(Errno::EPERM))?).or(Err(Errno::EFAULT))
     }
 
     pub fn write(self, address: u64, bytes: &[u8]) -> nix::Result<()> {
@@ -208,9 +218,9 @@ impl Thread {
             base: address as usize,
             len: bytes.len(),
         };
-        match process_vm_writev(self.pid(), &[IoSlice::new(bytes)], &[remote])? {
-            count if count == remote.len => Ok(()),
-            _ => Err(Errno::EFAULT),
+        match process_vm_writev(self.pid(), &[IoSlice::new(bytes)], &[remote]) {
+            Err(Errno::EPERM) => self.through_proc(|it| it.write_all_at(bytes, address)),
+            count => (count? == remote.len).then_some(()).ok_or(Errno::EFAULT),
         }
     }
 
