@@ -10,6 +10,7 @@ use crate::policy::credentials::{Login, Origin, Source, Wanted};
 use crate::policy::{Access, Endpoint, Host, Kind, Layer, OnAllow, OnDeny, Policy, Program, Rule};
 
 const MANAGED: &str = "
+backend: view
 filesystem:
   allow_read: [/usr, /h/read]
   allow_write: [/h/p]
@@ -28,6 +29,7 @@ audit: {log: /var/log/a, on_deny: log, on_allow: log, keep_contents: true}
 /// `--env` and `--credential` add what the key of the same name does.
 const ATTEMPTS: &[(&str, &[&str])] = &[
     ("default", &["allow"]),
+    ("backend", &["broker"]),
     ("filesystem.allow_read", &["['@']"]),
     ("filesystem.allow_write", &["['@']"]),
     ("filesystem.direct", &["[/h/p/data]", "[/h/read, /h/else]"]),
@@ -165,6 +167,11 @@ fn breaches(policy: &Policy) -> Vec<String> {
         "mask",
     );
     check(policy.sockets().is_empty(), "sockets");
+    let backend = policy.spec().backend.as_ref();
+    check(
+        backend.is_some_and(|it| it.0 == crate::policy::Backend::View),
+        "backend",
+    );
     for (name, argument) in [("curl", "x"), ("wget", "x"), ("git", "push")] {
         let (path, names) = (Path::new("/usr/bin").join(name), [name.into()]);
         let program = Program {

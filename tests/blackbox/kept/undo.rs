@@ -79,7 +79,7 @@ fn an_edit_made_outside_while_the_session_ran_is_not_overwritten() {
     let mut session = started_with(
         &world,
         &[],
-        "echo first >> shared; echo ready; read; echo last >> shared",
+        "echo first >> shared; /bin/echo ready; read; echo last >> shared",
     );
     world.outside("echo mine >> shared").ok();
     assert!(undo(&world, &[]).exits(1).stderr.contains("still running"));

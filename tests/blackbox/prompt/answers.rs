@@ -152,7 +152,7 @@ fn a_folder_is_asked_about_when_it_is_listed_and_not_on_the_way_to_a_file() {
     assert_eq!(user.answers(&mut agent, "ls ~/docs", "o").1, "a\nb");
     assert_eq!(user.answers(&mut session(&world), "ls ~/docs", "n").1, "a");
     let refused = user.answers(&mut agent, "ls ~/other", "n").1;
-    assert!(refused.starts_with("ls: "), "{refused}");
+    assert!(refused.contains("Permission denied"), "{refused}");
 }
 
 #[test]

@@ -48,10 +48,11 @@ fn secrets_and_other_projects_are_absent() {
 fn they_are_absent_for_whoever_runs_the_tests_even_root() {
     let world = with_secrets(World::as_self());
     assert_all_absent(&world);
-    // Under the broker, root needs CAP_DAC_OVERRIDE to run other users' programs.
-    let kept = if crate::world::on_broker() { "2" } else { "" };
+    // Under the broker, root needs CAP_DAC_OVERRIDE to run other users' programs, and no bound is set.
+    let none =
+        ["0\\{16\\}", "0\\{15\\}2\\|0\\{16\\}\\|Bnd"][usize::from(crate::world::on_broker())];
     let ran = world.inside(&format!(
-        "grep Cap /proc/self/status | grep -vc '0\\{{15\\}}[0{kept}]'; id -u"
+        "grep Cap /proc/self/status | grep -vc '{none}'; id -u"
     ));
     let uid = nix::unistd::geteuid();
     assert_eq!(ran.stderr.contains("running as root"), uid.is_root());

@@ -82,8 +82,16 @@ impl Request<'_> {
         let may_replace =
             !flags.intersects(RenameFlags::RENAME_EXCHANGE | RenameFlags::RENAME_NOREPLACE);
         match replaced.map(|it| (moved.is_dir(), it.is_dir())) {
-            _ if from == to && may_replace => return DONE,
-            _ if from != to && to.starts_with(&*from) => return Err(Errno::EINVAL.into()),
+            Some(_) if flags.contains(RenameFlags::RENAME_NOREPLACE) => {
+                return Err(Errno::EEXIST.into());
+            }
+            None if flags.contains(RenameFlags::RENAME_EXCHANGE) => {
+                return Err(Errno::ENOENT.into());
+            }
+            _ if from == to => return DONE,
+            _ if to.starts_with(&*from) => return Err(Errno::EINVAL.into()),
+            _ if from.starts_with(&*to) && may_replace => return Err(Errno::ENOTEMPTY.into()),
+            _ if from.starts_with(&*to) => return Err(Errno::EINVAL.into()),
             Some((true, false)) if may_replace => return Err(Errno::ENOTDIR.into()),
             Some((false, true)) if may_replace => return Err(Errno::EISDIR.into()),
             _ => {}

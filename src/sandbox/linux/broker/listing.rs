@@ -23,7 +23,7 @@ use super::descriptors::if_open;
 use super::request::{DONE, Outcome, Reply, Request};
 use super::require;
 use super::walk::{Follow, Place};
-use crate::files::{Identity, Listed, Stat};
+use crate::files::{Identity, Listed, Stat, if_present};
 use crate::gate::{self, HostPath, Waiting};
 use crate::policy::Kind;
 use crate::sandbox::linux::process::OpenState;
@@ -52,7 +52,7 @@ impl Request<'_> {
         let successor = nix::fcntl::open(&self.link_for(fd), flags, Mode::empty())?;
         let paths = self.keep_paths()?;
         let place = self.walk(&self.folder_of(fd)?, Follow::Never, Op::List.into())?;
-        let folder = place.file()?.stat.identity();
+        let folder = unless_hidden(place.file())?.stat.identity();
         let unfinished = &self.broker.listings.0;
         let known = unfinished
             .lock()
@@ -125,7 +125,7 @@ impl Request<'_> {
             Some(permit) => broker.files.names(&permit)?,
             None => {
                 let request = gate::Request::new(&self.by, Op::List, &folder, Kind::Dir);
-                let permit = broker.gate.read(request.waiting(Waiting::Allowed))?;
+                let permit = unless_hidden(broker.gate.read(request.waiting(Waiting::Allowed)))?;
                 broker.files.visible_names(&permit)?
             }
         };
@@ -136,6 +136,11 @@ impl Request<'_> {
         });
         Ok(entries)
     }
+}
+
+/// The C library takes ENOENT for the end of a listing.
+fn unless_hidden<T>(found: io::Result<T>) -> io::Result<T> {
+    if_present(found)?.ok_or(Errno::EACCES.into())
 }
 
 /// Numbers keep their order, as `ps` expects of `/proc`.
