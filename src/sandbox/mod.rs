@@ -27,7 +27,6 @@ use crate::policy::{Backend, Direct, ExecNames};
 /// A command, and what the kernel has to be told ahead of it. All else is asked of the gate.
 pub struct Job {
     /// `None` leaves the choice to the machine.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "macOS has one"))]
     pub backend: Option<Backend>,
     pub program: PathBuf,
     pub argv: Vec<OsString>,

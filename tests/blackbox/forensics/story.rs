@@ -357,3 +357,21 @@ fn the_policy_in_force_is_printed_with_its_differences_from_the_session_before()
     assert_eq!(json["policy"]["profile"], "t");
     assert_eq!(json["compared_with"]["added"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_deleted_repository_and_a_connection_after_a_held_hook_lead_the_story() {
+    let world = World::new();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    world.outside("git init -q").ok();
+    let script =
+        format!("echo x | tee .git/hooks/post-merge; bash -c ': <>/dev/tcp/127.0.0.1/{port}'");
+    world.inside(&script).ok();
+    let kinds = world.query("SELECT kind FROM findings ORDER BY kind");
+    let kinds = Vec::from_iter(kinds.iter().map(|it| it["kind"].as_str().unwrap()));
+    assert_eq!(kinds, ["connection", "hook"]);
+
+    world.inside("rm -rf .git").ok();
+    let story = world.aixgate(&["audit", "show"]).ok();
+    assert!(story.contains("! It deleted the repository"), "{story}");
+}
