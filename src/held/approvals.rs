@@ -66,7 +66,9 @@ impl<'a> Approvals<'a> {
         let may_go = match base.shape {
             Shape::Absent | Shape::Folder => true,
             Shape::Unreadable => false,
-            _ if is_removal || origin.is_secret() => approves(base) && is_committed(),
+            _ if is_removal || origin.is_secret() || origin.drops_a_value() => {
+                approves(base) && is_committed()
+            }
             // `git stash` and `git restore` take back the user's edit of a tracked file too.
             _ => approves(base) || self.vouched(&names, place, &|_| true),
         };

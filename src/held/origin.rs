@@ -16,6 +16,8 @@ use crate::store::any_path;
 /// Ends the `rule_source` of a path that is held only because held settings point to it.
 pub(super) const POINTED_TO: &str = " (named by held settings)";
 
+const LOST_VALUE: &str = "mask:a masked value would be lost";
+
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     pub pid: u32,
@@ -33,6 +35,34 @@ impl Origin {
     /// Whether the file is a committed secret, which would be hidden or a stub if git did not have it.
     pub(super) fn is_secret(&self) -> bool {
         self.rule.starts_with("redact:") || self.rule.starts_with("deny:")
+    }
+
+    /// For a change that no rule holds, but that would drop a value which was masked inside: why it
+    /// is held all the same. A stash or a move has only the mask to put back.
+    pub(super) fn for_lost_value(
+        &self,
+        path: &Path,
+        old: &Snapshot,
+        new: &Snapshot,
+    ) -> Option<Self> {
+        let is_unguarded = self.rule.is_empty() && self.keys.is_empty() && old.is_file();
+        let masks = self.masks.as_ref().filter(|_| is_unguarded)?;
+        let masked = masks.mask(path.file_name()?, &old.content)?;
+        let pairs = Vec::from_iter(old.content.iter().zip(&masked));
+        let hidden = (pairs.split(|(real, shown)| real == shown))
+            .map(|run| Vec::from_iter(run.iter().map(|it| *it.0)));
+        // Each search reads the whole file, so only so many values are looked for.
+        let is_lost = (hidden.filter(|value| !value.is_empty()).take(1000))
+            .any(|value| memchr::memmem::find(&new.content, &value).is_none());
+        is_lost.then(|| Self {
+            rule: LOST_VALUE.into(),
+            rule_source: crate::policy::Spec::OWN_SOURCE.into(),
+            ..self.clone()
+        })
+    }
+
+    pub(super) fn drops_a_value(&self) -> bool {
+        self.rule == LOST_VALUE
     }
 
     pub(super) fn is_pointed_to(&self) -> bool {

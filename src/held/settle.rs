@@ -119,7 +119,7 @@ impl Settling<'_, '_> {
             // Nothing has a copy of what a secret holds beyond git's history, so nothing may replace it.
             let is_committed = || self.holdings.approvals.is_committed(place, &base);
             if origin.is_secret() && base.is_file() && new != base && !is_committed() {
-                let cause = "it has uncommitted content, which stays as it was";
+                let cause = "yours has uncommitted content, and stays; if a change was meant, make it outside";
                 self.failures.push((place.path.clone(), cause.into()));
                 continue;
             }
@@ -128,6 +128,8 @@ impl Settling<'_, '_> {
             if new != base {
                 // A run that touches only free keys is not to blame for the guarded ones that it found.
                 let earlier = earlier.filter(|_| origin.is_free(&place.path, &found, &new));
+                let lossy = origin.for_lost_value(&place.path, &base, &new);
+                let origin = lossy.as_ref().filter(|_| !is_committed()).unwrap_or(origin);
                 ends.push(Change {
                     place: place.clone(),
                     base: self.holdings.backlog.keep(&base)?,

@@ -122,3 +122,30 @@ fn a_file_keeps_its_token_under_another_name_that_is_masked_too() {
     assert!(seen.starts_with("API_TOKEN=REDACTED"), "{seen}");
     assert_eq!(world.read("staging.env"), format!("API_TOKEN={SECRET}\n"));
 }
+
+#[test]
+fn a_token_that_git_lacks_outlasts_a_stash_or_a_move_that_ends_a_run() {
+    let (world, content) = (super::repository(), format!("API_TOKEN={SECRET}\n"));
+    world.write("tracked.env", "API_TOKEN=committed-0123456789\n");
+    world.outside("git add . && git commit -qm two").ok();
+    let survives = |name: &str, step: &str| {
+        let seen = world.inside(&format!("{step} && cat *")).ok();
+        assert!(!seen.contains(SECRET), "{step}");
+        assert_eq!(world.read(name), content, "{step}");
+    };
+    world.write("tracked.env", &content);
+    survives("tracked.env", "git stash -q");
+    world
+        .outside("aixgate review --discard . && git checkout -q .")
+        .ok();
+    world.write("untracked.env", &content);
+    for step in [
+        "git stash -uq",
+        "git stash pop -q",
+        "mv untracked.env notes.txt",
+    ] {
+        survives("untracked.env", step);
+    }
+    world.aixgate(&["review", "--accept", "untracked.env"]).ok();
+    assert!(!world.path("untracked.env").exists());
+}
