@@ -7,6 +7,7 @@ use std::sync::Arc;
 use datafusion::common::DFSchema;
 use datafusion::common::config::Dialect;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionStateBuilder, SessionStateDefaults as Defaults};
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
@@ -79,10 +80,17 @@ pub fn context() -> Result<SessionContext, SqlError> {
         .with_target_partitions(1)
         .set_str("datafusion.execution.time_zone", super::arrays::UTC);
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(limits::Memory::new()));
-    Ok(SessionContext::new_with_config_rt(
-        config,
-        runtime.build_arc()?,
-    ))
+    // Every function that DataFusion has, but no file formats or `CREATE TABLE`: the linker drops those.
+    let state = SessionStateBuilder::new()
+        .with_config(config)
+        .with_runtime_env(runtime.build_arc()?)
+        .with_expr_planners(Defaults::default_expr_planners())
+        .with_scalar_functions(Defaults::default_scalar_functions())
+        .with_higher_order_functions(Defaults::default_higher_order_functions())
+        .with_aggregate_functions(Defaults::default_aggregate_functions())
+        .with_window_functions(Defaults::default_window_functions())
+        .with_table_function_list(Defaults::default_table_functions());
+    Ok(SessionContext::new_with_state(state.build()))
 }
 
 fn query_in(statement: &mut Statement) -> Result<&mut ast::Statement, SqlError> {
