@@ -1,4 +1,4 @@
-//! `audit query` against DuckDB on ten million events, and `--since 1h` against a long history.
+//! `audit query` against DuckDB on two million events, and `--since 1h` against a long history.
 //! `docs/queries.md` says how to run it.
 
 use std::fs::File;
@@ -17,14 +17,16 @@ const QUERIES: [&str; 5] = [
     "SELECT count(*) FROM (SELECT DISTINCT session_id, seq FROM events)",
 ];
 
-/// DuckDB is given the columns' types, which spares it sniffing them.
+/// It reads the same events as Parquet, and gives its own time, without Python's start.
 const DUCKDB: &str = r#"
-import csv, sys, duckdb
+import csv, sys, time, duckdb
+start = time.perf_counter()
 database = duckdb.connect(config={"autoinstall_known_extensions": False})
 database.execute("SET enable_progress_bar = false")
-columns = dict.fromkeys(["session_id", "op", "path", "decision"], "VARCHAR") | {"seq": "BIGINT"}
-database.read_json(sys.argv[1], format="newline_delimited", columns=columns).create_view("events")
-csv.writer(sys.stdout, lineterminator="\n").writerows(database.execute(sys.argv[2]).fetchall())
+database.read_parquet(sys.argv[1]).create_view("events")
+rows = database.execute(sys.argv[2]).fetchall()
+print(time.perf_counter() - start)
+csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
 "#;
 
 fn main() -> Result<()> {
@@ -36,10 +38,10 @@ fn main() -> Result<()> {
     let (folder, events) = match args[..] {
         // How `history` has old sessions written, by a process whose clock is set back.
         ["old", ledger, sessions] => return write(ledger.as_ref(), sessions.parse()?, 20),
-        [folder] => (Path::new(folder), 10_000_000),
+        [folder] => (Path::new(folder), 2_000_000),
         [folder, events] => (Path::new(folder), events.parse()?),
         _ => {
-            bail!("give a folder with 7 GB free; what is written there is used again by later runs")
+            bail!("give a folder with 1 GB free; what is written there is used again by later runs")
         }
     };
     against_duckdb(folder, events)?;
@@ -137,34 +139,36 @@ fn compare(runs: usize, sides: [&dyn Fn() -> Result<Measured>; 2]) -> Result<[Me
 
 fn against_duckdb(folder: &Path, events: u32) -> Result<()> {
     let ledger = folder.join(format!("{events}-events"));
-    let lines = ledger.with_extension("jsonl");
+    let parquet = ledger.with_extension("parquet");
     if !ledger.exists() {
         write(&ledger, 10, events / 10)?;
         let mut export = Command::new(aixgate());
         export
-            .args(["audit", "query", "--format", "jsonl", "--ledger"])
+            .args(["audit", "export", "--format", "parquet", "--ledger"])
             .arg(&ledger);
-        ensure!(export.stdout(File::create(&lines)?).status()?.success());
+        ensure!(export.stdout(File::create(&parquet)?).status()?.success());
     }
     let tools =
         std::env::var_os("AIXGATE_TEST_TOOLS").unwrap_or("/var/tmp/aixgate-test-tools".into());
     let python = PathBuf::from(tools).join("duckdb/bin/python");
-    let lines = lines.to_string_lossy();
+    let duckdb = |sql| {
+        let mut run = measure(&python, &["-c", DUCKDB, &parquet.to_string_lossy(), sql])?;
+        run.seconds = run.answer.lines().next().unwrap_or_default().parse()?;
+        Ok(run)
+    };
     println!(" aixgate    memory    DuckDB  ratio");
     for sql in QUERIES {
-        let [ours, theirs] = compare(
-            3,
-            [&|| query(&ledger, &[sql]), &|| {
-                measure(&python, &["-c", DUCKDB, &lines, sql])
-            }],
-        )?;
+        let [ours, theirs] = compare(7, [&|| query(&ledger, &[sql]), &|| duckdb(sql)])?;
         ensure!(
-            ours.answer.lines().skip(1).eq(theirs.answer.lines()),
+            ours.answer
+                .lines()
+                .skip(1)
+                .eq(theirs.answer.lines().skip(1)),
             "the answers to {sql} differ"
         );
         let ratio = ours.seconds / theirs.seconds;
         println!(
-            "{:6.2} s  {:5} MB  {:6.2} s  {ratio:5.2}  {sql}",
+            "{:6.3} s  {:5} MB  {:6.3} s  {ratio:5.2}  {sql}",
             ours.seconds, ours.megabytes, theirs.seconds
         );
     }

@@ -25,6 +25,7 @@ macro_rules! vocabulary {
                 }
             }
 
+            #[inline]
             pub(crate) fn from_code(code: u64) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$variant),)*

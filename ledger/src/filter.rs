@@ -49,6 +49,7 @@ impl Filter {
     }
 
     /// Applies the conditions on an event itself. `micros` is its record's time.
+    #[inline]
     pub fn matches(&self, micros: i64, event: &StoredEvent) -> bool {
         self.overlaps(micros, micros)
             && (!self.denied_only || event.decision.is_refusal())
@@ -65,6 +66,7 @@ impl Filter {
         self.overlaps(tally.earliest, tally.latest) && (!self.denied_only || tally.refused > 0)
     }
 
+    #[inline]
     pub(crate) fn overlaps(&self, earliest: i64, latest: i64) -> bool {
         let nanos = |micros: i64| i128::from(micros) * 1000;
         self.since

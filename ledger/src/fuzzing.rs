@@ -1,15 +1,15 @@
 //! For `fuzz/`: the decoders that a forged file reaches only with a good signature.
 
 use crate::format::entry::Entry;
-use crate::format::record;
-use crate::{Anchor, Body, PublicKey, Record, Tally};
+use crate::format::record::{self, Decoder};
+use crate::{Anchor, Body, PublicKey, Tally};
 
 pub fn records(data: &[u8]) {
     let _ = Entry::decode(data);
     let mut tally = Tally::default();
     for bytes in std::iter::once(data).chain(record::split(data)) {
         tally.add(&Tally::of(bytes));
-        let record = Record::decode(0, bytes);
+        let record = Decoder::default().record(0, bytes);
         let _ = record.time();
         if let Body::Event(event) = record.body {
             assert!(event.argv.iter().map(<[u8]>::len).sum::<usize>() <= bytes.len());

@@ -64,12 +64,56 @@ impl<'a> Record<'a> {
     pub fn time(&self) -> Timestamp {
         super::timestamp(self.micros)
     }
+}
 
-    pub(crate) fn decode(seq: u64, bytes: &'a [u8]) -> Self {
+/// Reads records. It remembers the latest text of each field, which the next event mostly repeats.
+#[derive(Default)]
+pub struct Decoder<'a> {
+    tool_call: &'a str,
+    rule: &'a str,
+    rule_source: &'a str,
+    detail: &'a str,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn record(&mut self, seq: u64, bytes: &'a [u8]) -> Record<'a> {
         let mut fields = Take(bytes);
         let micros = fields.number(1).unwrap_or_default();
-        let body = decode_body(fields).unwrap_or(Body::Unknown);
-        Self { seq, micros, body }
+        let body = match fields.number(2) {
+            Some(EVENT) => self.event_fields(fields).map(Body::Event),
+            kind => kind.and_then(|kind| decode_other(kind, fields)),
+        };
+        let body = body.unwrap_or(Body::Unknown);
+        Record { seq, micros, body }
+    }
+
+    /// The time and the event, if the record is one.
+    #[inline(always)]
+    pub fn event(&mut self, bytes: &'a [u8]) -> Option<(i64, StoredEvent<'a>)> {
+        let mut fields = Take(bytes);
+        let micros = fields.number(1).unwrap_or_default();
+        fields.number(2).filter(|kind: &u64| *kind == EVENT)?;
+        Some((micros, self.event_fields(fields)?))
+    }
+
+    #[inline(always)]
+    fn event_fields(&mut self, mut fields: Take<'a>) -> Option<StoredEvent<'a>> {
+        Some(StoredEvent {
+            decision: Decision::from_code(fields.number(3)?)?,
+            op: Op::from_code(fields.number(4)?)?,
+            pid: fields.number(5)?,
+            exe: fields.bytes(6),
+            tool_call: fields.text(7, &mut self.tool_call)?,
+            rule: fields.text(8, &mut self.rule)?,
+            rule_source: fields.text(9, &mut self.rule_source)?,
+            existed: fields.number(10).map(|flag: u64| flag != 0),
+            detail: fields.text(11, &mut self.detail)?,
+            path: fields.bytes(12),
+            target: fields.bytes(13),
+            ppid: fields.number(14),
+            cwd: fields.bytes(15),
+            argv: Args(fields.bytes(16)),
+        })
     }
 }
 
@@ -149,25 +193,9 @@ pub fn is_gap(record: &[u8]) -> bool {
     fields.number(2) == Some(EVENT) && fields.bytes(8) == Event::GAP_RULE.as_bytes()
 }
 
-fn decode_body(mut fields: Take<'_>) -> Option<Body<'_>> {
-    Some(match fields.number(2)? {
+fn decode_other(kind: u64, mut fields: Take<'_>) -> Option<Body<'_>> {
+    Some(match kind {
         HEADER => Body::Header(serde_json::from_slice(fields.bytes(3)).ok()?),
-        EVENT => Body::Event(StoredEvent {
-            decision: Decision::from_code(fields.number(3)?)?,
-            op: Op::from_code(fields.number(4)?)?,
-            pid: fields.number(5)?,
-            exe: fields.bytes(6),
-            tool_call: fields.text(7)?,
-            rule: fields.text(8)?,
-            rule_source: fields.text(9)?,
-            existed: fields.number(10).map(|flag: u64| flag != 0),
-            detail: fields.text(11)?,
-            path: fields.bytes(12),
-            target: fields.bytes(13),
-            ppid: fields.number(14),
-            cwd: fields.bytes(15),
-            argv: Args(fields.bytes(16)),
-        }),
         EXIT => Body::Exit {
             pid: fields.number(3)?,
             status: fields.number(4).map(u32::cast_signed),
@@ -187,7 +215,7 @@ fn decode_body(mut fields: Take<'_>) -> Option<Body<'_>> {
         SKIPPED => Body::Skipped(fields.number(3)?),
         END => Body::End(Outcome {
             status: fields.number(3).map(u32::cast_signed)?,
-            error: Some(fields.text(4)?)
+            error: Some(fields.text(4, &mut "")?)
                 .filter(|error| !error.is_empty())
                 .map(Into::into),
         }),

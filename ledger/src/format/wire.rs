@@ -15,8 +15,12 @@ pub fn put_item(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-#[inline]
+#[inline(always)]
 fn take_varint(input: &mut &[u8]) -> Option<u64> {
+    if let [small @ ..0x80, rest @ ..] = *input {
+        *input = rest;
+        return Some((*small).into());
+    }
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let byte = *input.split_off_first()?;
@@ -28,7 +32,7 @@ fn take_varint(input: &mut &[u8]) -> Option<u64> {
     None
 }
 
-#[inline]
+#[inline(always)]
 pub fn take_item<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::try_from(take_varint(input)?).ok()?;
     input.split_off(..length)
@@ -66,8 +70,18 @@ pub struct Take<'a>(pub &'a [u8]);
 
 impl<'a> Take<'a> {
     /// Moves to the value under `key`, or stops before the first field that comes after it.
-    #[inline]
+    /// A query does this for every field of every record, and nearly always the next byte says which.
+    #[inline(always)]
     fn seek(&mut self, key: u64) -> Option<()> {
+        match self.0.split_first()? {
+            (&next @ ..0x80, rest) if u64::from(next) == key => self.0 = rest,
+            (&next @ ..0x80, _) if u64::from(next) > key => return None,
+            _ => self.search(key)?,
+        }
+        Some(())
+    }
+
+    fn search(&mut self, key: u64) -> Option<()> {
         loop {
             let mut rest = self.0;
             let found = take_varint(&mut rest).filter(|&found| found <= key)?;
@@ -83,25 +97,27 @@ impl<'a> Take<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self, field: u64) -> Option<T> {
         self.seek(field << 1)?;
         take_varint(&mut self.0)?.try_into().ok()
     }
 
     /// Absent bytes are empty.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, field: u64) -> &'a [u8] {
         self.seek(field << 1 | 1)
             .and_then(|()| take_item(&mut self.0))
             .unwrap_or_default()
     }
 
-    #[inline]
-    pub fn text(&mut self, field: u64) -> Option<&'a str> {
+    /// Comparing with text that it is `likely` to be is quicker than checking that it is UTF-8.
+    #[inline(always)]
+    pub fn text(&mut self, field: u64, likely: &mut &'a str) -> Option<&'a str> {
         match self.bytes(field) {
             [] => Some(""),
-            bytes => str::from_utf8(bytes).ok(),
+            bytes if bytes == likely.as_bytes() => Some(likely),
+            bytes => str::from_utf8(bytes).ok().inspect(|text| *likely = text),
         }
     }
 
@@ -127,6 +143,21 @@ mod tests {
         assert_eq!(fields.bytes(4), b"");
         assert_eq!(fields.number::<u64>(5), None);
         assert_eq!(fields.bytes(900), b"x");
+    }
+
+    #[test]
+    fn text_is_checked_unless_it_is_the_likely_one() {
+        let mut likely = "";
+        let stored = [&b"rule"[..], b"rule", b"rul\xff", b"", b"other"].map(|bytes| {
+            let mut out = Vec::new();
+            Put(&mut out).number(1, 300).bytes(70, bytes);
+            out
+        });
+        let read = stored.each_ref().map(|it| Take(it).text(70, &mut likely));
+        assert_eq!(
+            read,
+            [Some("rule"), Some("rule"), None, Some(""), Some("other")]
+        );
     }
 
     #[test]

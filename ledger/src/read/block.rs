@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::source::{Slot, Snapshot};
 use crate::format::MAX_BLOCK;
 use crate::format::head::Head;
-use crate::format::record::{self, Chain};
+use crate::format::record::{self, Chain, Decoder};
 use crate::format::wire::take_item;
-use crate::{Error, Hash, Record, Result, Tally};
+use crate::{Error, Hash, Record, Result, StoredEvent, Tally};
 
 /// A block whose head is verified and whose body is not read yet. Any thread can load it.
 pub struct BlockRef {
@@ -108,10 +108,29 @@ fn count(mut records: &[u8]) -> Option<u64> {
 impl Block {
     /// The records from the cursor on. They borrow from the block: nothing is copied.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        let numbered = record::split(&self.records).zip(self.head.first_seq..self.head.end_seq());
-        numbered
-            .skip(self.passed)
-            .map(|(bytes, seq)| Record::decode(seq, bytes))
+        let mut decoder = Decoder::default();
+        (self.numbered()).map(move |(bytes, seq)| decoder.record(seq, bytes))
+    }
+
+    /// The events among [`Self::records`], each with its sequence number and time, and at less cost.
+    #[inline]
+    pub fn events(&self) -> impl Iterator<Item = (u64, i64, StoredEvent<'_>)> {
+        let mut decoder = Decoder::default();
+        self.numbered().filter_map(move |(bytes, seq)| {
+            let (micros, event) = decoder.event(bytes)?;
+            Some((seq, micros, event))
+        })
+    }
+
+    /// The sequence number of the first of [`Self::records`].
+    pub fn first_seq(&self) -> u64 {
+        self.head.first_seq + self.passed as u64
+    }
+
+    #[inline]
+    fn numbered(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        let seqs = self.head.first_seq..self.head.end_seq();
+        record::split(&self.records).zip(seqs).skip(self.passed)
     }
 
     /// The hash of each of [`Self::records`]. Working them out costs more than decoding does.

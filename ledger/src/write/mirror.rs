@@ -6,9 +6,10 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 use crate::error::Context;
+use crate::format::record::Decoder;
 use crate::store::folder;
 use crate::store::lock::Lock;
-use crate::{Body, EventJson, Hash, Header, Record, Result, SessionId};
+use crate::{Body, EventJson, Hash, Header, Result, SessionId};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mirror {
@@ -126,7 +127,7 @@ fn end_last_line(mut file: &File) -> io::Result<u64> {
 
 impl SessionMirror {
     pub fn add(&mut self, seq: u64, hash: Hash, record: &[u8]) {
-        let record = &Record::decode(seq, record);
+        let record = &Decoder::default().record(seq, record);
         if let Body::Event(event) = &record.body {
             let json = EventJson {
                 session_id: self.session_id,

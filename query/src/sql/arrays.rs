@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, StringBuilder,
-    TimestampMicrosecondArray,
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListBuilder, NullBufferBuilder,
+    StringArray, StringBuilder, TimestampMicrosecondArray,
 };
+use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::{
     DataType, Field, Int64Type, Schema, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType,
 };
+use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::util::display::array_value_to_string;
 
 use crate::{Kind, Row, Table, Value};
@@ -29,7 +31,7 @@ pub fn schema(table: Table) -> Schema {
     Schema::new(table.columns().iter().map(field).collect::<Vec<_>>())
 }
 
-pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
+pub fn column<R: Row>(rows: &[R], column: usize) -> Result<ArrayRef, ArrowError> {
     let cells = rows.iter().map(|row| row.get(column));
     let number = |cell| match cell {
         Value::Int(number) | Value::Time(number) => Some(number),
@@ -39,7 +41,7 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
         Value::Text(text) => Some(text),
         _ => None,
     };
-    match R::COLUMNS[column].1 {
+    Ok(match R::COLUMNS[column].1 {
         Kind::Bool => Arc::new(BooleanArray::from_iter(cells.map(|cell| match cell {
             Value::Bool(flag) => Some(flag),
             _ => None,
@@ -48,11 +50,7 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
         Kind::Time => {
             Arc::new(TimestampMicrosecondArray::from_iter(cells.map(number)).with_timezone(UTC))
         }
-        Kind::Text => {
-            let mut texts = StringBuilder::with_capacity(rows.len(), rows.len() * 8);
-            texts.extend(cells.map(text));
-            Arc::new(texts.finish())
-        }
+        Kind::Text => Arc::new(texts(rows, column)?),
         Kind::Words => {
             let mut lists = ListBuilder::new(StringBuilder::new());
             lists.extend(cells.map(|cell| match cell {
@@ -61,7 +59,24 @@ pub fn column<R: Row>(rows: &[R], column: usize) -> ArrayRef {
             }));
             Arc::new(lists.finish())
         }
+    })
+}
+
+/// Most of a scan's cells pass through here, and Arrow's own builder is not inlined in a build for size.
+fn texts<R: Row>(rows: &[R], column: usize) -> Result<StringArray, ArrowError> {
+    let mut bytes = Vec::with_capacity(16 * rows.len());
+    let (mut ends, mut nulls) = (vec![0; rows.len() + 1], NullBufferBuilder::new(rows.len()));
+    for (row, end) in rows.iter().zip(&mut ends[1..]) {
+        match &row.get(column) {
+            Value::Text(text) => {
+                bytes.extend_from_slice(text.as_bytes());
+                nulls.append_non_null();
+            }
+            _ => nulls.append_null(),
+        }
+        *end = i32::try_from(bytes.len()).or(Err(ArrowError::OffsetOverflowError(bytes.len())))?;
     }
+    StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish())
 }
 
 /// What a time without a zone is, in one query.

@@ -121,7 +121,7 @@ struct Scan {
     shape: Shape,
 }
 
-/// What one thread turns into one batch.
+/// What one thread turns into batches.
 enum Piece {
     Block(Arc<Opened>, Box<BlockRef>),
     /// A row of the other tables depends on records from all over its session.
@@ -156,45 +156,45 @@ impl Scan {
         pieces
     }
 
-    fn batch(&self, piece: Piece) -> Result<Option<RecordBatch>> {
+    fn batches(&self, piece: Piece) -> Result<Vec<RecordBatch>> {
         let Provider {
             selection,
             progress,
             ..
         } = &self.source;
-        let (batch, records) = match piece {
+        let (batches, records) = match piece {
             Piece::Block(opened, block) => {
-                let batch = selection.tolerate(block.load()).map(|block| {
+                let batches = selection.tolerate(block.load()).map(|block| {
                     let events = Events::new(&opened, block);
-                    self.shape.batch(events.rows(&self.bounds.filter).collect())
+                    self.shape.batches(events.rows(&self.bounds.filter))
                 });
-                (batch, block.tally().records)
+                (batches, block.tally().records)
             }
-            Piece::Session(info) => (self.session_batch(&info), info.records.unwrap_or(0)),
+            Piece::Session(info) => (self.session_batches(&info), info.records.unwrap_or(0)),
         };
         progress.read.fetch_add(records, Relaxed);
-        Ok(batch.transpose()?.filter(|batch| batch.num_rows() > 0))
+        batches.unwrap_or(Ok(Vec::new()))
     }
 
-    fn session_batch(&self, info: &SessionInfo) -> Option<Result<RecordBatch>> {
+    fn session_batches(&self, info: &SessionInfo) -> Option<Result<Vec<RecordBatch>>> {
         let selection = &*self.source.selection;
         Some(match self.source.table {
             Table::Processes => self
                 .shape
-                .batch(Processes::read(selection, &selection.open(info)?)),
+                .batches(Processes::read(selection, &selection.open(info)?)),
             Table::Changes => self
                 .shape
-                .batch(ChangeRow::read(selection, &selection.open(info)?)),
+                .batches(ChangeRow::read(selection, &selection.open(info)?)),
             Table::Findings => self
                 .shape
-                .batch(FindingRow::read(selection, &selection.open(info)?)),
+                .batches(FindingRow::read(selection, &selection.open(info)?)),
             Table::Connections => self
                 .shape
-                .batch(ConnectionRow::read(selection, &selection.open(info)?)),
+                .batches(ConnectionRow::read(selection, &selection.open(info)?)),
             Table::Requests => self
                 .shape
-                .batch(RequestRow::read(selection, &selection.open(info)?)),
-            _ => self.shape.batch(vec![SessionRow::read(selection, info)?]),
+                .batches(RequestRow::read(selection, &selection.open(info)?)),
+            _ => self.shape.batches([SessionRow::read(selection, info)?]),
         })
     }
 }
@@ -219,8 +219,9 @@ impl PartitionStream for Partition {
         let pieces = in_parallel(sessions, move |info| Ok(lister.pieces(info)))
             .map_ok(|pieces| stream::iter(pieces).map(Ok))
             .try_flatten();
-        let batches = in_parallel(pieces, move |piece| reader.batch(piece))
-            .try_filter_map(|batch| async { Ok(batch) });
+        let batches = in_parallel(pieces, move |piece| reader.batches(piece))
+            .map_ok(|batches| stream::iter(batches).map(Ok))
+            .try_flatten();
         Box::pin(RecordBatchStreamAdapter::new(
             self.schema().clone(),
             batches,

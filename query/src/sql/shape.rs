@@ -16,6 +16,9 @@ use datafusion::physical_expr::PhysicalExpr;
 use super::arrays;
 use crate::Row;
 
+/// So many rows stay in a core's cache while each of their columns is built.
+const ROWS_AT_ONCE: usize = 1024;
+
 /// The condition's columns are built first, and the others only for the rows that pass.
 pub struct Shape {
     condition: Option<(Columns, Arc<dyn PhysicalExpr>)>,
@@ -68,15 +71,33 @@ impl Shape {
         &self.output.schema
     }
 
-    pub fn batch<R: Row>(&self, mut rows: Vec<R>) -> Result<RecordBatch> {
+    /// None of the batches is empty.
+    pub fn batches<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Result<Vec<RecordBatch>> {
+        let (mut rest, mut batches) = (rows.into_iter(), Vec::new());
+        let mut rows =
+            Vec::with_capacity(ROWS_AT_ONCE.min(rest.size_hint().1.unwrap_or(usize::MAX)));
+        loop {
+            rows.clear();
+            rows.extend(rest.by_ref().take(ROWS_AT_ONCE));
+            if rows.is_empty() {
+                return Ok(batches);
+            }
+            self.keep_passing(&mut rows)?;
+            if !rows.is_empty() {
+                batches.push(self.output.batch(&rows)?);
+            }
+        }
+    }
+
+    fn keep_passing<R: Row>(&self, rows: &mut Vec<R>) -> Result<()> {
         if let Some((columns, condition)) = &self.condition {
             let passed = condition
-                .evaluate(&columns.batch(&rows)?)?
+                .evaluate(&columns.batch(rows)?)?
                 .into_array(rows.len())?;
             let mut passed = as_boolean_array(&passed)?.iter();
             rows.retain(|_| passed.next() == Some(Some(true)));
         }
-        self.output.batch(&rows)
+        Ok(())
     }
 }
 
@@ -93,7 +114,7 @@ impl Columns {
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         Ok(RecordBatch::try_new_with_options(
             self.schema.clone(),
-            columns.collect(),
+            columns.collect::<Result<_, _>>()?,
             &options,
         )?)
     }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use aixgate_ledger::{Block, Body, Filter, Hash, Header, StoredEvent};
+use aixgate_ledger::{Block, Filter, Hash, Header, StoredEvent};
 
 use super::Opened;
 use crate::Value;
@@ -20,7 +20,6 @@ pub struct EventRow<'a> {
     pub seq: u64,
     pub event: StoredEvent<'a>,
     of: &'a Events<'a>,
-    place: usize,
 }
 
 impl<'a> Events<'a> {
@@ -33,16 +32,13 @@ impl<'a> Events<'a> {
     }
 
     pub fn rows(&'a self, filter: &'a Filter) -> impl Iterator<Item = EventRow<'a>> {
-        let records = self.block.records().enumerate();
-        records.filter_map(move |(place, record)| match record.body {
-            Body::Event(event) if filter.matches(record.micros, &event) => Some(EventRow {
-                micros: record.micros,
-                seq: record.seq,
-                event,
-                of: self,
-                place,
-            }),
-            _ => None,
+        let events = self.block.events();
+        let wanted = events.filter(|(_, micros, event)| filter.matches(*micros, event));
+        wanted.map(move |(seq, micros, event)| EventRow {
+            micros,
+            seq,
+            event,
+            of: self,
         })
     }
 }
@@ -57,7 +53,8 @@ impl EventRow<'_> {
             .of
             .hashes
             .get_or_init(|| self.of.block.hashes().collect());
-        hashes.get(self.place).map(Hash::to_string)
+        let place = self.seq - self.of.block.first_seq();
+        hashes.get(place as usize).map(Hash::to_string)
     }
 }
 

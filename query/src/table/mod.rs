@@ -6,6 +6,7 @@ macro_rules! columns {
         impl $crate::Row for $type {
             const COLUMNS: $crate::Columns = &[$((stringify!($name), $crate::Kind::$kind)),*];
 
+            #[inline(always)]
             fn get(&self, column: usize) -> $crate::Value<'_> {
                 #[allow(non_camel_case_types)]
                 enum Place { $($name),* }
