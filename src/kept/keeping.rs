@@ -2,6 +2,7 @@
 //!
 //! Nothing here can fail a change. What cannot be kept becomes a [`Gap`], and the change goes on.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -34,6 +35,8 @@ pub struct Keeping {
     left_out: OnceLock<Option<LeftOut>>,
     /// For paths of the project that are on the list: whether git tracks them, or anything in them.
     tracked: Mutex<HashMap<PathBuf, bool>>,
+    /// The latest path that was not on the list. Each change asks about its path several times.
+    last_covered: Mutex<OsString>,
     inner: Mutex<Inner>,
 }
 
@@ -134,16 +137,23 @@ impl Keeping {
             project,
             left_out,
             tracked: Mutex::default(),
+            last_covered: Mutex::default(),
             inner: inner.into(),
         })
     }
 
-    pub fn covers(&self, path: impl AsRef<std::ffi::OsStr>) -> bool {
+    pub fn covers(&self, path: impl AsRef<OsStr>) -> bool {
+        let path = path.as_ref();
+        if *self.last_covered.lock() == path {
+            return true;
+        }
         let compile = || LeftOut::new(&self.list, self.project.as_deref()).ok();
         let list = self.left_out.get_or_init(compile).as_ref();
-        list.is_none_or(|list| {
-            !list.has(&path) || self.is_tracked_file(list, path.as_ref().as_ref())
-        })
+        if let Some(list) = list.filter(|list| list.has(path)) {
+            return self.is_tracked_file(list, path.as_ref());
+        }
+        path.clone_into(&mut self.last_covered.lock());
+        true
     }
 
     /// A folder may be named like a build's and hold sources. Such a file is taken off the list.
@@ -159,10 +169,7 @@ impl Keeping {
             return is_tracked;
         }
         let repository = Repository::at(project);
-        let entry = |path: &Path| {
-            let repository = repository.as_ref()?;
-            (repository.entry(repository.head()?, path.strip_prefix(project).ok()?)).ok()?
-        };
+        let entry = |path: &Path| repository.as_ref()?.in_head(path);
         if let Some(top) = list.top(path).filter(|top| entry(top).is_none()) {
             known.insert(top.into(), false);
             return false;

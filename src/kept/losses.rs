@@ -114,7 +114,7 @@ fn destroyed<'a, T>(
                 new.is_none()
                     && repositories
                         .around(path)
-                        .and_then(|it| in_head(it, path))
+                        .and_then(|it| it.in_head(path))
                         .is_none()
             }
         };
@@ -201,16 +201,11 @@ impl Repositories {
     }
 }
 
-fn in_head(repository: &Repository, path: &Path) -> Option<gix::ObjectId> {
-    let name = path.strip_prefix(repository.root()).ok()?;
-    Some(repository.entry(repository.head()?, name).ok()??.id)
-}
-
 fn is_lost(repository: Option<&Repository>, path: &Path, old: &[u8], new: &[u8]) -> bool {
     if repository.is_some_and(|it| it.has_content(old)) {
         return false;
     }
-    let committed = repository.and_then(|it| it.blob(in_head(it, path)?).ok());
+    let committed = repository.and_then(|it| it.blob(it.in_head(path)?.id).ok());
     is_mostly_gone(old, committed.as_deref().unwrap_or_default(), new)
 }
 

@@ -152,6 +152,12 @@ impl Repository {
         Ok(targets.into_iter().filter_map(tip).collect())
     }
 
+    /// What the commit that is checked out has at the absolute `path`.
+    pub fn in_head(&self, path: &Path) -> Option<Entry> {
+        let name = path.strip_prefix(&self.root).ok()?;
+        self.entry(self.head()?, name).ok()?
+    }
+
     /// What `commit` has at `path`, which is relative to the root. A submodule is looked into, at the
     /// commit that `commit` names for it.
     pub fn entry(&self, commit: ObjectId, path: &Path) -> io::Result<Option<Entry>> {

@@ -268,11 +268,8 @@ fn add_invariants(spec: &mut Spec, config: &ConfigDir, chosen: &Chosen, vars: &V
 }
 
 fn is_tracked_in(project: &Path, path: &Path) -> bool {
-    let tracks = |repository: &Repository| {
-        let name = path.strip_prefix(repository.root()).ok()?;
-        repository.entry(repository.head()?, name).ok()?
-    };
-    path.starts_with(project) && (Repository::around(path).iter()).any(|it| tracks(it).is_some())
+    path.starts_with(project)
+        && (Repository::around(path).iter()).any(|it| it.in_head(path).is_some())
 }
 
 /// Appending to one of aixgate's own files would ruin it. Some file systems ignore case.
