@@ -3,6 +3,7 @@
 //! In the project's repositories, a redacted file is ignored if it is untracked, and stands for
 //! what the index has if it is tracked.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
@@ -62,7 +63,8 @@ pub fn plan(spec: &mut Spec, vars: &Vars, users: Repository) -> Option<Settings>
     if !attributes.contains("=aixgate") {
         return None;
     }
-    ignore += LEFT_IN_PLACE;
+    let ignore = without_repeats(&ignore) + LEFT_IN_PLACE;
+    let attributes = without_repeats(&attributes);
     // Beside the project's cache, where the agent cannot write.
     let cache = vars.project_cache.as_deref()?;
     let hash = blake3::hash(&[cache.as_os_str().as_bytes(), ignore.as_bytes()].concat());
@@ -165,9 +167,29 @@ fn globs(patterns: &[Pattern], project: &Path) -> Vec<String> {
         };
         let glob: String = segments.iter().map(spell).collect();
         globs.extend(pattern.below.then(|| format!("{glob}/**")));
-        globs.extend((!glob.is_empty()).then_some(glob));
+        globs.extend((!glob.is_empty()).then(|| bare_name(&glob).unwrap_or(&glob).into()));
     }
     globs
+}
+
+/// git tries every line on every folder and untracked file, and one with no slash costs far less.
+/// Some characters have another meaning at the start of a line.
+fn bare_name(glob: &str) -> Option<&str> {
+    let name = glob.strip_prefix("/**/")?;
+    (!name.contains('/') && !name.starts_with(['#', '!', '[', '"'])).then_some(name)
+}
+
+/// The last line that matches counts, so only the last of equal ones can.
+fn without_repeats(lines: &str) -> String {
+    let mut seen = HashSet::new();
+    let mut kept = Vec::from_iter(
+        lines
+            .split_inclusive('\n')
+            .rev()
+            .filter(|it| seen.insert(*it)),
+    );
+    kept.reverse();
+    kept.concat()
 }
 
 /// A glob for this text that needs quoting in none of git's formats.
@@ -177,4 +199,26 @@ fn plain(text: &OsStr) -> String {
         false => '?',
     };
     text.as_bytes().iter().map(spell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_shortened_only_where_git_reads_them_alike() {
+        let globs = [
+            "/**/.env",
+            "/**/*.pem",
+            "/**/#.env#",
+            "/**/[a]b",
+            "/**/a/b",
+            "/a",
+        ];
+        assert_eq!(
+            globs.map(bare_name),
+            [Some(".env"), Some("*.pem"), None, None, None, None]
+        );
+        assert_eq!(without_repeats("a\n!b\nc\n!b\nd\n"), "a\nc\n!b\nd\n");
+    }
 }
