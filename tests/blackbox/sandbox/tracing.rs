@@ -69,6 +69,12 @@ print(os.WTERMSIG(os.waitpid(child, 0)[1]) == signal.SIGRTMIN)",
     let expected = "True\n[]\nTrue b'x'\nTrue\n";
     assert_eq!(world.outside(script).ok(), expected);
     assert_eq!(world.inside(script).ok(), expected);
+    // The view's tracer is outside the PID namespace, and so has no number here.
+    if !crate::world::on_broker() {
+        let tracer = "grep TracerPid /proc/self/status";
+        assert_eq!(world.outside(tracer).ok(), "TracerPid:\t0\n");
+        assert_eq!(world.inside(tracer).ok(), "TracerPid:\t0\n");
+    }
 }
 
 #[test]

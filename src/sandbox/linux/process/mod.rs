@@ -271,7 +271,7 @@ impl Thread {
 
     /// The arguments of a program that is loaded and has not yet run.
     pub fn loaded_arguments(self) -> io::Result<Vec<OsString>> {
-        let mut all = fs::read(self.proc("cmdline"))?;
+        let mut all = read_entry(&self.proc("cmdline"))?;
         all.pop();
         Ok(all
             .split(|byte| *byte == 0)
@@ -294,11 +294,16 @@ impl Thread {
     }
 }
 
-/// `fs::read` would ask for the size, which /proc does not know, and then read in small pieces.
+/// For `status`, `stat`, `cmdline` and `fdinfo`, of which /proc gives all that there is room for. So
+/// the first read that does not fill the room is the last. That is not true of tables such as `maps`.
 fn read_entry(path: &Path) -> io::Result<Vec<u8>> {
-    let mut content = Vec::with_capacity(4096);
-    let mut file = fs::File::open(path)?.take(u64::MAX);
-    file.read_to_end(&mut content).map(|_| content)
+    let (mut file, mut content, mut filled) = (fs::File::open(path)?, Vec::new(), 0);
+    while filled == content.len() {
+        content.resize(2 * filled + 2048, 0);
+        filled += file.read(&mut content[filled..])?;
+    }
+    content.truncate(filled);
+    Ok(content)
 }
 
 /// The entry can hold the thread's name, which need not be UTF-8.

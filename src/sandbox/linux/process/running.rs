@@ -25,11 +25,17 @@ impl Running {
     /// From a parent up, the nearest ancestor that ran a program. A subshell has no row, so the
     /// record could not name it as a parent.
     pub fn nearest_ancestor(&self, parent: u32) -> u32 {
-        let parent_of = |pid: &u32| Thread(*pid).family().map(|(_, parent)| parent);
-        std::iter::successors(Some(parent), parent_of)
-            .take(DEEPEST_SUBSHELL)
-            .take_while(|pid| *pid != std::process::id())
-            .find(|pid| self.0.lock().contains(&Thread(*pid)))
-            .unwrap_or(parent)
+        let (mut ancestor, supervisor) = (Thread(parent), std::process::id());
+        // A loop, since `successors` would read /proc one step ahead.
+        for _ in 0..DEEPEST_SUBSHELL {
+            if self.0.lock().contains(&ancestor) {
+                return ancestor.0;
+            }
+            match ancestor.family() {
+                Some((_, above)) if ancestor.0 != supervisor => ancestor = Thread(above),
+                _ => break,
+            }
+        }
+        parent
     }
 }
