@@ -51,10 +51,8 @@ impl Files {
             return Ok((self.stub(path, Kind::File), false));
         }
         // A program that has saved the file again has saved its masks too.
-        if let Some(committed) = by
-            .is_git()
-            .then(|| self.committed_under_copy(path))
-            .flatten()
+        if by.is_git()
+            && let Some(committed) = self.committed_under_copy(path)
         {
             let masked =
                 (self.gate.mask(path, &content)).filter(|_| !is_secret && !is_known_to_git());

@@ -79,14 +79,14 @@ impl Gate {
     /// Also holds the changes that would otherwise stop ordinary work half-way, and that lose nothing.
     pub(super) fn with_checkout<'p>(&'p self, usual: Ruling<'p>, request: &Request) -> Ruling<'p> {
         let Request { path, kind, .. } = *request;
-        let is_git = request.by.is_git();
+        let is_git = || request.by.is_git();
         let secret = (usual.access < Access::Checked).then(|| self.secret(path, kind));
         let is_held = match secret.flatten() {
             // A checkout, or `cp .env.example .env`. Of a name that is hidden, and not a stub, this
             // would tell whether it exists.
-            Some(Secret::Missing) => !request.existed && (is_git || usual.access == Access::Stub),
+            Some(Secret::Missing) => !request.existed && (is_git() || usual.access == Access::Stub),
             // A stash or a reset. The host's file stays, whatever becomes of the private copy.
-            Some(Secret::Changed) => is_git && request.op == Op::Unlink,
+            Some(Secret::Changed) => is_git() && request.op == Op::Unlink,
             _ => false,
         };
         match is_held {

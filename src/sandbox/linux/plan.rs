@@ -17,8 +17,6 @@ use super::view::{Pin, View};
 use crate::policy::Backend;
 use crate::sandbox::{Job, notes};
 
-pub const NOTES_SOCKET: &str = "/dev/aixgate.sock";
-
 /// Paths are `OsString`s because serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
@@ -101,7 +99,7 @@ impl Plan {
     fn bare(job: &Job, backend: Backend, landlock: Abi) -> Result<Self> {
         let mut env = job.env.clone();
         env.retain(|(name, _)| name != notes::VARIABLE);
-        env.push((notes::VARIABLE.into(), NOTES_SOCKET.into()));
+        env.push((notes::VARIABLE.into(), notes::USUAL_SOCKET.into()));
         turn_off_leak_check(&mut env);
         Ok(Self {
             backend,
@@ -131,7 +129,7 @@ impl Plan {
     /// The sockets inside that lead to a server outside.
     pub fn sockets(&self) -> impl Iterator<Item = &Path> {
         let of_host = self.mounts.iter().filter(|(_, it)| *it == Source::Socket);
-        (of_host.map(|(path, _)| Path::new(path))).chain([Path::new(NOTES_SOCKET)])
+        (of_host.map(|(path, _)| Path::new(path))).chain([Path::new(notes::USUAL_SOCKET)])
     }
 
     /// A plan can be larger than any message, so it travels as a file.

@@ -15,8 +15,9 @@ use nix::unistd::{chdir, geteuid, pivot_root};
 
 use crate::files::by_descriptor;
 use crate::sandbox::linux::error::{SetupError, Step};
-use crate::sandbox::linux::plan::{NOTES_SOCKET, Plan, Source};
+use crate::sandbox::linux::plan::{Plan, Source};
 use crate::sandbox::linux::sys;
+use crate::sandbox::notes::USUAL_SOCKET;
 
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
@@ -97,7 +98,7 @@ fn mount_dev(dev: &Path, plan: &Plan) -> Result<UnixListener> {
     mount_new("tmpfs", &dev.join("shm"), MsFlags::MS_NODEV, "mode=1777")?;
     // The whole path could be too long for a socket's address.
     chdir(dev)?;
-    let notes = UnixListener::bind(NOTES_SOCKET.trim_start_matches("/dev/"))?;
+    let notes = UnixListener::bind(USUAL_SOCKET.trim_start_matches("/dev/"))?;
     sys::restrict_mount(dev, MOUNT_ATTR_RDONLY, false)?;
     Ok(notes)
 }
