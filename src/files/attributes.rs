@@ -1,6 +1,7 @@
 //! Reading and changing a file's attributes.
 
 use std::io;
+use std::os::fd::AsFd;
 
 use aixgate_ledger::Op;
 use nix::errno::Errno;
@@ -85,7 +86,7 @@ impl Files {
     pub fn set_attributes(
         &self,
         by: &Caller,
-        (path, file): (&HostPath, &Located),
+        (path, file): (&HostPath, &Located<impl AsFd>),
         new: &NewAttributes,
         through: Option<&OpenFile>,
     ) -> io::Result<FileStat> {

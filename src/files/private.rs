@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::sys::stat::FileStat;
 
-use super::{Files, Located, New, Stat, if_present};
+use super::{Files, Identity, Located, New, Stamp, Stat, if_present};
 use crate::gate::{Caller, HostPath, Private, Request};
 use crate::held::Slot;
 use crate::policy::Kind;
@@ -30,6 +30,12 @@ impl Files {
     /// `None` where there is no such file.
     pub fn stat(&self, path: &HostPath) -> io::Result<Option<FileStat>> {
         if_present(self.locate(path).map(|found| found.stat))
+    }
+
+    /// Whether this very file is at `path`, and in this state.
+    pub fn is_unchanged(&self, path: &HostPath, file: Identity, stamp: Stamp) -> bool {
+        let now = self.place(path).ok().and_then(|it| self.host.glance(&it));
+        now.is_some_and(|now| (now.identity(), now.stamp()) == (file, stamp))
     }
 
     /// If a private copy lies at `place`, the path that it stands for.

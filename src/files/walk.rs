@@ -60,7 +60,14 @@ impl Files {
         };
         let (mut ahead, mut behind) = (steps(path), vec![HostPath::root()]);
         let (mut links, mut followed) = (Vec::new(), 0);
-        while let Some(name) = ahead.pop() {
+        let mut may_leap = stop.is_none();
+        loop {
+            if std::mem::take(&mut may_leap)
+                && let Some((path, stat)) = self.leap(behind.last()?, &ahead)
+            {
+                return Some(Walked::Whole(Resolved { path, stat, links }.into()));
+            }
+            let name = ahead.pop()?;
             if name == ".." {
                 behind.truncate((behind.len() - 1).max(1));
                 continue;
@@ -88,9 +95,18 @@ impl Files {
                     }
                     links.extend(ahead.is_empty().then_some(path));
                     ahead.extend(steps(&text));
+                    may_leap = stop.is_none();
                 }
             }
         }
-        None
+    }
+
+    /// The end of the way in one step, if it is there and has no symlink on it.
+    fn leap(&self, from: &HostPath, ahead: &[OsString]) -> Option<(HostPath, FileStat)> {
+        let name = ahead.last().filter(|_| ahead.iter().all(|it| it != ".."))?;
+        let first = Some(self.path_in(from, name)).filter(|it| !is_reserved(it))?;
+        let path = first.descendant(ahead.iter().rev().skip(1).map(|it| &**it));
+        let stat = self.locate(&path).ok()?.stat;
+        (stat.kind() != Kind::Symlink).then_some((path, stat))
     }
 }

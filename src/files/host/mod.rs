@@ -17,7 +17,7 @@ use nix::fcntl::{self, AtFlags, OFlag, OpenHow, ResolveFlag};
 use nix::sys::stat::{self, FileStat, Mode};
 
 use self::deep::DeepFolders;
-use super::{Identity, Stat};
+use super::Stat;
 
 /// Should the name have become a FIFO or a terminal, opening it must do nothing.
 pub const HARMLESS: OFlag = OFlag::O_NONBLOCK.union(OFlag::O_NOCTTY);
@@ -30,9 +30,9 @@ pub struct Host {
     pub deep_folders: DeepFolders,
 }
 
-/// A file that has been found, and not opened.
-pub struct Located {
-    pub fd: OwnedFd,
+/// A file that has been found. Its descriptor need not be open for reading or writing.
+pub struct Located<Fd = OwnedFd> {
+    pub fd: Fd,
     pub stat: FileStat,
 }
 
@@ -109,14 +109,13 @@ impl Host {
         Located::new(self.open(path, OFlag::O_PATH, 0)?)
     }
 
-    /// Whether `path` names this very file.
-    pub fn is_at(&self, path: &Path, file: Identity) -> bool {
-        // One system call where the path is short. Nothing but the comparison comes of it.
-        let found = match deep::is_deep(path) {
-            true => self.locate(path).map(|found| found.stat),
-            false => stat::lstat(path).map_err(Into::into),
-        };
-        found.is_ok_and(|stat| stat.identity() == file)
+    /// What is at `path`, in one system call where that is short. A symlink on the way is followed,
+    /// so the answer is only good for comparing with a file that is known already.
+    pub fn glance(&self, path: &Path) -> Option<FileStat> {
+        match deep::is_deep(path) {
+            true => self.locate(path).ok().map(|found| found.stat),
+            false => stat::lstat(path).ok(),
+        }
     }
 
     pub fn open(&self, path: &Path, flags: OFlag, mode: u32) -> io::Result<OwnedFd> {

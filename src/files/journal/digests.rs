@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
 
 use aixgate_ledger::Content;
 use blake3::Hasher;
@@ -58,12 +59,16 @@ impl Digests {
             return Ok(content(hasher));
         }
         let flags = OFlag::from_bits_retain(fcntl(file, FcntlArg::F_GETFL)?);
-        let reopened = (!flags.contains(OFlag::O_RDWR))
-            .then(|| File::open(by_descriptor(file)))
-            .transpose()?;
-        let readable = reopened.as_ref().map_or(file.as_fd(), File::as_fd);
         // Only a file's owner may leave its access time alone.
-        let _ = fcntl(readable, FcntlArg::F_SETFL(flags | OFlag::O_NOATIME));
+        let reopened = if flags.contains(OFlag::O_RDWR) {
+            let _ = fcntl(file, FcntlArg::F_SETFL(flags | OFlag::O_NOATIME));
+            None
+        } else {
+            let reopen =
+                |flags| (File::options().read(true).custom_flags(flags)).open(by_descriptor(file));
+            Some(reopen(libc::O_NOATIME).or_else(|_| reopen(0))?)
+        };
+        let readable = reopened.as_ref().map_or(file.as_fd(), File::as_fd);
         let mut hasher = Hasher::new();
         let mut piece = vec![0; stat.st_size.min(PIECE) as usize];
         let mut is_one_piece = false;

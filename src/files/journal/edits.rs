@@ -7,6 +7,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -204,7 +205,7 @@ impl Journal {
         &self,
         by: &Caller,
         permit: &Writable,
-        file: &Located,
+        file: &Located<impl AsFd>,
         size: u64,
     ) -> io::Result<()> {
         self.change_at_once(by, permit, (file, None), || {
@@ -218,7 +219,7 @@ impl Journal {
         &self,
         by: &Caller,
         permit: &Writable,
-        file: &Located,
+        file: &Located<impl AsFd>,
         mode: u32,
     ) -> io::Result<()> {
         let (name, mode) = (
@@ -248,7 +249,7 @@ impl Journal {
     pub(in crate::files) fn set_times(
         &self,
         _: &Writable,
-        file: &Located,
+        file: &Located<impl AsFd>,
         times: [TimeSpec; 2],
     ) -> io::Result<()> {
         Ok(sys::set_times(&file.fd, times)?)
@@ -259,7 +260,7 @@ impl Journal {
         &self,
         by: &Caller,
         permit: &Writable,
-        (file, new_mode): (&Located, Option<u32>),
+        (file, new_mode): (&Located<impl AsFd>, Option<u32>),
         change: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         self.between_edits(&[file], || {
@@ -286,7 +287,11 @@ impl Journal {
 
     /// Runs `change` with the edits of these files recorded, and with no write to them meanwhile.
     /// Only a rename passes two files, and renames come one at a time, so the locks cannot deadlock.
-    pub(super) fn between_edits<T>(&self, files: &[&Located], change: impl FnOnce() -> T) -> T {
+    pub(super) fn between_edits<T>(
+        &self,
+        files: &[&Located<impl AsFd>],
+        change: impl FnOnce() -> T,
+    ) -> T {
         let mut files: Vec<_> = files.iter().map(|file| file.stat.identity()).collect();
         files.dedup();
         let edits: Vec<_> = files.into_iter().flat_map(|it| self.edit_of(it)).collect();

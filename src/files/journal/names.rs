@@ -137,7 +137,8 @@ impl Journal {
                 break;
             }
             for name in source() {
-                if !names.contains(&name) && self.host.is_at(&name, identity) {
+                let is_there = || self.host.glance(&name).map(|it| it.identity()) == Some(identity);
+                if !names.contains(&name) && is_there() {
                     names.push(name);
                 }
             }

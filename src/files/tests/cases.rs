@@ -1,6 +1,7 @@
 //! Orders of events that random operations do not reach.
 
 use std::fs;
+use std::io::Write as _;
 use std::path::Path;
 
 use nix::fcntl::{OFlag, RenameFlags};
@@ -41,6 +42,42 @@ fn a_write_through_a_link_that_was_removed_modifies_the_name_that_is_left() {
     ];
     steps.iter().for_each(|step| bench.perform(step).unwrap());
     assert_eq!(rows(&bench), ["deleted b", "modified a"]);
+}
+
+#[test]
+fn the_recorded_hash_is_the_files_however_its_bytes_came() {
+    let piece = "x".repeat(40 << 10);
+    let write = |offset, text: &str| Some(Write(0, offset, text.into()));
+    // `None` stands for the host, which writes over the start of the file.
+    for steps in [
+        vec![
+            write(Some(0), "one"),
+            write(Some(3), "two"),
+            write(None, "three"),
+        ],
+        vec![write(Some(0), "one"), write(Some(0), "two")],
+        vec![write(Some(0), "one"), write(Some(9), "after a hole")],
+        vec![write(Some(3), "two"), write(Some(0), "one")],
+        vec![write(None, &piece), write(None, &piece), write(None, "end")],
+        vec![write(None, "one"), None],
+        vec![write(None, "one"), None, write(None, "two")],
+        vec![write(Some(0), "one"), None, write(Some(3), "two")],
+    ] {
+        let mut bench = Bench::new("");
+        let path = bench.project.join("a");
+        (bench.perform(&Open(0, "a".into(), OFlag::O_WRONLY | OFlag::O_CREAT))).unwrap();
+        for step in steps.iter().chain([&Some(Close(0))]) {
+            match step {
+                Some(step) => bench.perform(step).unwrap(),
+                None => (fs::File::options().write(true).open(&path))
+                    .and_then(|mut file| file.write_all(b"ONE"))
+                    .unwrap(),
+            }
+        }
+        let recorded = bench.record.rows.lock().pop().unwrap().after.unwrap();
+        let on_disk = blake3::hash(&fs::read(&path).unwrap());
+        assert_eq!(recorded.content, on_disk.to_string(), "{steps:.20?}");
+    }
 }
 
 #[test]

@@ -81,3 +81,26 @@ fn starting_a_program_is_one_request() {
     // The dynamic loader opens its cache.
     expect(&[("for _ in {1..100}\ndo /bin/true\ndone", &[("OPEN", 100)])]);
 }
+
+#[test]
+fn the_supervisor_opens_an_unpacked_file_once_and_reads_it_once() {
+    let world = repository();
+    world.outside("tar -cf .git/src.tar src").ok();
+    let unpack = "aixgate run -q -- tar -xf .git/src.tar --one-top-level=copy";
+    // With `-b`, strace lets go of the sandbox's own processes.
+    let trace = "strace -f -qq -y -b execve -e trace=%file,pread64,read -o ../calls";
+    world
+        .outside(&format!("{trace} {unpack}; diff -r src copy/src"))
+        .ok();
+    let calls = world
+        .outside("grep -E '/copy/src/[0-9]+/[0-9]+[\">]' ../calls")
+        .ok();
+    let count = |call: &str| calls.lines().filter(|it| it.contains(call)).count();
+    assert_eq!(count("O_CREAT"), FILES);
+    // With `O_PATH`, a file is only looked at.
+    assert_eq!(
+        count(" openat(") + count(" openat2(") - count("O_PATH"),
+        FILES
+    );
+    assert_eq!(count(" pread64(") + count(" read("), FILES);
+}

@@ -13,7 +13,7 @@ use super::table::{Action, action_for};
 use crate::gate::Ask;
 use crate::sandbox::linux::listener::{Call, Listener};
 use crate::sandbox::linux::spawn;
-use crate::sandbox::linux::workers::{THREADS, Workers};
+use crate::sandbox::linux::workers::Workers;
 
 /// How often a call is started over because the host replaced a file while it was under way.
 const MOST_ATTEMPTS: usize = 16;
@@ -23,16 +23,14 @@ const PAUSE: Duration = Duration::from_millis(20);
 impl Broker {
     /// Answers calls until no process is left to make any.
     pub fn serve(self: &Arc<Self>, listener: OwnedFd) -> io::Result<()> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let cores = cores.min(*THREADS.end());
         let listener = Listener::new(listener);
         listener.wake_on_same_core();
-        let workers = Arc::new(Workers::on_the_askers_cores(cores));
-        for _ in 0..cores.max(*THREADS.start()) {
+        let workers = Arc::new(Workers::on_the_askers_cores());
+        for _ in 0..workers.threads {
             let (broker, listener, workers) = (self.clone(), listener.clone(), workers.clone());
             spawn("broker", move || {
                 while let Some(call) = listener.next() {
-                    let _turn = workers.turn();
+                    let _turn = workers.turn(call.thread);
                     broker.answer(call);
                 }
             })?;

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use nix::errno::Errno;
@@ -10,6 +12,7 @@ use nix::sys::statvfs::{Statvfs, fstatvfs};
 use nix::unistd::AccessFlags;
 
 use super::View;
+use super::handles::Handle;
 use super::nodes::{Id, Pin, ROOT};
 use super::volumes::Lifetime;
 use crate::files::{Located, NewAttributes, Stat, blank};
@@ -57,6 +60,17 @@ impl View {
         match self.nodes.lock().get(id)?.identity == found.stat.identity() {
             true => Ok((path, found)),
             false => Err(Errno::ESTALE.into()),
+        }
+    }
+
+    /// A handle on the very file that a node stands for, which saves finding that.
+    fn open_on_its_file(&self, id: Id) -> io::Result<Option<(HostPath, Arc<Handle>)>> {
+        let mut nodes = self.nodes.lock();
+        let node = nodes.get(id)?;
+        let is_on_it = |it: &&Arc<Handle>| it.writable && it.identity() == node.identity;
+        match node.handles.iter().find(is_on_it).cloned() {
+            Some(handle) if node.pin == Pin::None => Ok(Some((nodes.host_path(id)?, handle))),
+            _ => Ok(None),
         }
     }
 
@@ -178,12 +192,19 @@ impl View {
         if new.name().is_none() || self.callers.is_monitor(by) {
             return self.current_attributes(id);
         }
-        let (path, found) = self.reach_to_change(id)?;
         let handle = handle.map(|it| self.handles.get(it)).transpose()?;
         let through = handle.as_ref().map(|it| &it.open);
-        let stat = (self.files).set_attributes(by, (&path, &found), new, through)?;
-        self.note_own_copy(id, &stat)?;
-        self.describe(id, &path, stat)
+        let change = |path: &HostPath, fd: BorrowedFd, stat| {
+            let file = Located { fd, stat };
+            let stat = (self.files).set_attributes(by, (path, &file), new, through)?;
+            self.note_own_copy(id, &stat)?;
+            self.describe(id, path, stat)
+        };
+        if let Some((path, handle)) = self.open_on_its_file(id)? {
+            return change(&path, handle.open.file()?.as_fd(), handle.open.stat);
+        }
+        let (path, found) = self.reach_to_change(id)?;
+        change(&path, found.fd.as_fd(), found.stat)
     }
 
     /// Lets the events that a change raises be told from the host's.

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::inotify::{AddWatchFlags as Mask, InotifyEvent};
 
 use super::View;
+use super::layout::Child;
 use super::nodes::{Id, Pin};
 use super::watches::ENTRY;
 use crate::files::{Stat, is_draft};
@@ -19,7 +20,7 @@ use crate::policy::Kind;
 /// is dealt with a second time, this much later.
 const SETTLING: Duration = Duration::from_millis(20);
 /// The pause after events that were all the view's own, so that the next ones come as a batch.
-const BATCHING: Duration = Duration::from_millis(1);
+const BATCHING: Duration = Duration::from_millis(4);
 /// With more nodes than this, the kernel is made to give up files that are not open.
 const MOST_NODES: usize = 400_000;
 
@@ -192,11 +193,11 @@ impl View {
         let Ok(parent) = self.parent(folder) else {
             return Finding::Unchanged;
         };
-        let now = self
-            .files
-            .stat(&self.child(&parent, name).path)
-            .ok()
-            .flatten();
+        let child = self.child(&parent, name);
+        if !thorough && self.is_as_left(&child) {
+            return Finding::Unchanged;
+        }
+        let now = self.files.stat(&child.path).ok().flatten();
         let mut nodes = self.nodes.lock();
         let id = nodes.child(folder, name);
         let node = id.and_then(|id| nodes.get(id).ok());
@@ -247,6 +248,15 @@ impl View {
             }
         };
         Finding::Changed { old, now }
+    }
+
+    /// Most events are the echo of the view's own changes, and this tells so in one system call.
+    fn is_as_left(&self, child: &Child) -> bool {
+        let mut nodes = self.nodes.lock();
+        let node = (nodes.child(child.parent.id, child.name)).and_then(|id| nodes.get(id).ok());
+        let left = node.and_then(|node| Some((node.identity, node.own?)));
+        drop(nodes);
+        left.is_some_and(|(file, stamp)| self.files.is_unchanged(&child.path, file, stamp))
     }
 
     /// Takes a node's name away if another file, or none, is there now.

@@ -116,9 +116,7 @@ impl View {
         if !unwatched {
             return Ok((id, stat));
         }
-        self.watch(id, &child.path);
-        // What changed before the watch began raised no event.
-        let again = self.files.stat(&child.path).ok().flatten();
+        let again = self.watch(id, &child.path);
         Ok((
             id,
             again

@@ -51,7 +51,7 @@ use super::channel::Helper;
 use super::process::Callers;
 use super::programs::Catalog;
 use super::spawn;
-use super::workers::THREADS;
+use super::workers::{FEWEST_THREADS, Workers};
 use crate::files::Files;
 use crate::gate::{Gate, HostPath};
 use crate::sandbox::Job;
@@ -68,7 +68,7 @@ pub struct View {
     retries: Retries,
     misses: Misses,
     /// Filling the page cache can wait for a read, so some thread must be left to answer that.
-    filling: [Mutex<()>; *THREADS.start() - 1],
+    filling: [Mutex<()>; FEWEST_THREADS - 1],
     snapshots: Mutex<HashMap<Id, Snapshot>>,
 
     volumes: Volumes,
@@ -120,13 +120,12 @@ impl View {
         helper: Helper,
         read_ahead: UnixDatagram,
     ) -> io::Result<()> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = Workers::new(device.try_clone()?);
         let mut config = Config::default();
-        let cores = cores.min(*THREADS.end());
-        config.n_threads = Some(cores.max(*THREADS.start()));
+        config.n_threads = Some(workers.threads);
         // Only the user's own processes get past the kernel's check.
         let session = Session::from_fd(
-            fuse::Adapter::new(self.clone(), device.try_clone()?, cores),
+            fuse::Adapter::new(self.clone(), workers),
             device,
             SessionACL::All,
             config,

@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::inotify::{AddWatchFlags as Mask, InitFlags, Inotify, InotifyEvent, WatchDescriptor};
+use nix::sys::stat::{FileStat, fstat};
 use nix::unistd::{AccessFlags, access};
 use parking_lot::Mutex;
 
@@ -114,7 +115,9 @@ impl Watches {
             [self.alarm.as_fd(), inotify.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let limit = limit.and_then(|limit| PollTimeout::try_from(limit).ok());
         let _ = poll(&mut both, limit.unwrap_or(PollTimeout::NONE));
-        let _ = self.alarm.read();
+        if both[0].any() == Some(true) {
+            let _ = self.alarm.read();
+        }
         !self.stopped.load(Ordering::Acquire)
     }
 
@@ -152,22 +155,23 @@ impl Watches {
 }
 
 impl View {
-    /// Starts watching a folder node, and settles how long what is in it may be cached.
-    pub(super) fn watch(&self, id: Id, path: &HostPath) {
+    /// Starts watching a folder node, and settles how long what is in it may be cached. Gives the
+    /// folder's attributes as they were then, since what changed before raised no event.
+    pub(super) fn watch(&self, id: Id, path: &HostPath) -> Option<FileStat> {
         let open =
             |path: &HostPath| (!is_reserved(path)).then(|| self.files.open_folder(path).ok())?;
         let (folder, showing_through) = (open(path), host_tmp());
-        let volume = self
-            .files
-            .locate(path)
-            .and_then(|it| self.volume(path, &it.stat))
-            .ok();
+        let mut watches = Vec::from_iter(folder.as_ref().and_then(|it| self.watches.add(it, id)));
+        let stat = match &folder {
+            Some(folder) => fstat(folder).ok(),
+            None => self.files.stat(path).ok().flatten(),
+        };
+        let volume = stat.and_then(|stat| self.volume(path, &stat).ok());
         let folds_case = volume.is_some_and(|volume| volume.kind.folds_case())
             || folder.as_ref().is_some_and(has_casefold_attribute);
         let is_read_only = folder
             .as_ref()
             .is_some_and(|it| access(&by_descriptor(it), AccessFlags::W_OK).is_err());
-        let mut watches = Vec::from_iter(folder.and_then(|folder| self.watches.add(&folder, id)));
         let lifetime = match volume {
             Some(volume) if volume.kind.is_remote() => Lifetime::Brief,
             // There one file has many names, and an event gives only one.
@@ -187,6 +191,7 @@ impl View {
         watches
             .into_iter()
             .for_each(|outdated| self.watches.remove(outdated, id));
+        stat
     }
 
     /// Sees that the events of changes to these names are not taken for the host's.

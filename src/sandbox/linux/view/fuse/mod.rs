@@ -5,7 +5,6 @@ mod waiting;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +20,7 @@ use super::lookup::Lookup;
 use crate::files::{Mode, New, NewAttributes};
 use crate::gate::Caller;
 use crate::sandbox::linux::process::Thread;
-use crate::sandbox::linux::workers::Workers;
+use crate::sandbox::linux::workers::{Turn, Workers};
 
 /// Without these the view would be wrong. Linux 5.15 has them all.
 const NEEDED: InitFlags = InitFlags::FUSE_ATOMIC_O_TRUNC
@@ -43,9 +42,12 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(view: Arc<View>, device: OwnedFd, cores: usize) -> Self {
-        let workers = Workers::new(device, cores);
+    pub fn new(view: Arc<View>, workers: Workers) -> Self {
         Self { view, workers }
+    }
+
+    fn turn(&self, request: &Request) -> Turn<'_> {
+        self.workers.turn(Thread(request.pid()))
     }
 
     fn caller(&self, request: &Request) -> Arc<Caller> {
@@ -122,7 +124,7 @@ impl Filesystem for Adapter {
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         let (thread, name) = (Thread(request.pid()), name.to_owned());
         let answer = move |view: &View, by: &Caller| match view.lookup(by, thread, parent.0, &name)
         {
@@ -134,9 +136,14 @@ impl Filesystem for Adapter {
             .answer_lookup(&self.caller(request), parent.0, answer);
     }
 
-    fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
-        let _turn = self.workers.turn();
+    fn forget(&self, request: &Request, node: INodeNo, lookups: u64) {
+        let _turn = self.turn(request);
         self.view.forget(node.0, lookups);
+    }
+
+    fn batch_forget(&self, request: &Request, nodes: &[Forget]) {
+        let _turn = self.turn(request);
+        (nodes.iter()).for_each(|it| self.view.forget(it.ino().0, it.nlookup()));
     }
 
     fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
@@ -215,6 +222,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        let _turn = self.turn(request);
         entry(
             reply,
             self.view.make(
@@ -235,6 +243,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        let _turn = self.turn(request);
         entry(
             reply,
             self.view.make(
@@ -254,6 +263,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        let _turn = self.turn(request);
         entry(
             reply,
             self.view
@@ -280,6 +290,7 @@ impl Filesystem for Adapter {
         _: Option<Owner>,
         reply: ReplyEmpty,
     ) {
+        let _turn = self.turn(request);
         let flags = nix::fcntl::RenameFlags::from_bits_retain(flags.bits());
         // Judging all that is in a large folder takes a while, with both parents locked.
         let is_folder = self.view.is_folder((parent.0, name));
@@ -304,6 +315,7 @@ impl Filesystem for Adapter {
         name: &OsStr,
         reply: ReplyEntry,
     ) {
+        let _turn = self.turn(request);
         entry(
             reply,
             self.view
@@ -332,7 +344,7 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         match self.view.create(
             &self.caller(request),
             (parent.0, name),
@@ -357,7 +369,7 @@ impl Filesystem for Adapter {
 
     fn read(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
@@ -366,7 +378,7 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         match self.view.read(handle.0, offset, size as usize) {
             Ok(data) => reply.data(&data),
             Err(error) => reply.error(error.into()),
@@ -375,7 +387,7 @@ impl Filesystem for Adapter {
 
     fn write(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
@@ -385,7 +397,7 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         let appends = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
         written(
             reply,
@@ -396,20 +408,20 @@ impl Filesystem for Adapter {
 
     fn flush(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         owner: LockOwner,
         reply: ReplyEmpty,
     ) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         self.view
             .close(handle.0, owner.0, Box::new(|outcome| done(reply, outcome)));
     }
 
     fn release(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         _: OpenFlags,
@@ -417,19 +429,20 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         self.view.release(handle.0);
         reply.ok();
     }
 
     fn fsync(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         data_only: bool,
         reply: ReplyEmpty,
     ) {
+        let _turn = self.turn(request);
         done(reply, self.view.sync(handle.0, data_only));
     }
 
@@ -471,11 +484,20 @@ impl Filesystem for Adapter {
         });
     }
 
-    fn fsyncdir(&self, _: &Request, node: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+    fn fsyncdir(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        _: FileHandle,
+        _: bool,
+        reply: ReplyEmpty,
+    ) {
+        let _turn = self.turn(request);
         done(reply, self.view.sync_folder(node.0));
     }
 
-    fn statfs(&self, _: &Request, node: INodeNo, reply: ReplyStatfs) {
+    fn statfs(&self, request: &Request, node: INodeNo, reply: ReplyStatfs) {
+        let _turn = self.turn(request);
         replies::statfs(reply, self.view.volume_statistics(node.0));
     }
 
@@ -554,7 +576,7 @@ impl Filesystem for Adapter {
 
     fn fallocate(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
@@ -562,6 +584,7 @@ impl Filesystem for Adapter {
         mode: i32,
         reply: ReplyEmpty,
     ) {
+        let _turn = self.turn(request);
         done(
             reply,
             self.view
@@ -571,13 +594,14 @@ impl Filesystem for Adapter {
 
     fn lseek(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: i64,
         whence: i32,
         reply: ReplyLseek,
     ) {
+        let _turn = self.turn(request);
         let whence = match whence {
             libc::SEEK_DATA => nix::unistd::Whence::SeekData,
             libc::SEEK_HOLE => nix::unistd::Whence::SeekHole,
@@ -591,7 +615,7 @@ impl Filesystem for Adapter {
 
     fn copy_file_range(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         from: FileHandle,
         from_offset: u64,
@@ -602,6 +626,7 @@ impl Filesystem for Adapter {
         _: CopyFileRangeFlags,
         reply: ReplyWrite,
     ) {
+        let _turn = self.turn(request);
         let length = length.min(1 << 30) as usize;
         written(
             reply,

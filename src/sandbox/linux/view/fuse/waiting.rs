@@ -17,7 +17,7 @@ impl Adapter {
         work: impl Fn(&View, Thread, &mut R) -> io::Result<T> + Send + 'static,
         finish: impl FnOnce(R, io::Result<T>) + Send + 'static,
     ) {
-        let _turn = self.workers.turn();
+        let _turn = self.turn(request);
         let thread = Thread(request.pid());
         let mut ask = match work(&self.view, thread, &mut reply).map_err(io::Error::downcast::<Ask>)
         {
