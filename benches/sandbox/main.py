@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -51,12 +52,15 @@ def workshop() -> Path:
     return fixtures.workshop(WORK / "workshop", HERE / "crate")
 
 
+def backends() -> dict[str, Runner]:
+    return {name: runners.aixgate("--backend", name) for name in ("view", "broker")}
+
+
 def everyone() -> dict[str, Runner]:
     return {
         NATIVE: [],
         "bare FUSE": runners.BARE_FUSE,
-        "view": runners.aixgate("--backend", "view"),
-        "broker": runners.aixgate("--backend", "broker"),
+        **backends(),
         **runners.peers(),
     }
 
@@ -77,21 +81,51 @@ def workloads(rounds: int) -> None:
 
 
 def long_jobs(rounds: int) -> None:
-    """Without the peers, which would each need a policy of their own for these."""
-    trials = [session(workshop(), CARGO)]
-    if shutil.which("claude"):
-        script = fixtures.claude_script(Path.home() / "model", repository())
-        model = ["/usr/bin/python3", str(HERE / "model.py"), str(script), "8765"]
-        claude = ["claude", "-p", "Do as the script says.", "--dangerously-skip-permissions"]
+    """Without the peers, which would each need a policy of their own for this."""
+    compare({NATIVE: [], "aixgate": runners.aixgate()}, [session(workshop(), CARGO)], min(rounds, 3))
 
-        def scripted(runner: Runner) -> Figures:
-            (script / "heard").write_text("")
-            yield from whole("a Claude Code session", repository(), claude, around=model)(runner)
-            heard = (script / "heard").read_text()
-            assert "8 notes4.md" in heard and '"is_error":true' not in heard, "a step failed"
 
-        trials.append(scripted)
-    compare({NATIVE: [], "aixgate": runners.aixgate()}, trials, min(rounds, 3))
+def agent(rounds: int) -> None:
+    """Real Claude Code with a scripted model."""
+    if not shutil.which("claude"):
+        print("\nClaude Code was not run: scripts/tools/agents installs it")
+        return
+    script = fixtures.claude_script(Path.home() / "model", repository())
+    model = ["/usr/bin/python3", str(HERE / "model.py"), str(script), "8765"]
+    claude = ["claude", "-p", "Do as the script says.", "--dangerously-skip-permissions"]
+
+    def scripted(runner: Runner) -> Figures:
+        (script / "heard").write_text("")
+        yield from whole("a Claude Code session", repository(), claude, around=model)(runner)
+        heard = (script / "heard").read_text()
+        assert "8 notes4.md" in heard and '"is_error":true' not in heard, "a step failed"
+
+    compare({NATIVE: [], "bare FUSE": runners.BARE_FUSE, **backends()}, [scripted], rounds)
+
+
+def system_calls(_rounds: int) -> None:
+    """The supervisor's own for each file, less those of what comes before."""
+
+    def count(runner: Runner, folder: Path, script: str) -> Counter[str]:
+        fixtures.shell(folder, "rm -rf unpacked")
+        log = Path.home() / "calls"
+        trace = ["strace", "-f", "-b", "execve", "--summary-only", "--summary-columns=name,calls", "-o", str(log)]
+        output([*trace, *runner, "bash", "-c", script], folder)
+        rows = (line.split() for line in log.read_text().splitlines())
+        return Counter({name: int(calls) for name, calls in rows if calls.isdigit() and name != "total"})
+
+    search = "rg -c value_12345 || true"
+    print("\n| | Backend | System calls | Of those |\n|---|---|---|---|")
+    for row, folder, files, before, step in [
+        ("untar", workshop(), 4000, "true", "tar -xf files.tar"),
+        ("rm -r", workshop(), 4000, "tar -xf files.tar", "rm -r unpacked"),
+        ("rg again", repository_of(4000), 4000, search, search),
+    ]:
+        for backend, runner in backends().items():
+            calls = count(runner, folder, f"{before}; {step}") - count(runner, folder, before)
+            kinds = ", ".join(f"{name} {it / files:.1f}" for name, it in calls.most_common() if it / files >= 0.3)
+            print(f"| {row} | {backend} | {calls.total() / files:.1f} | {kinds} |", flush=True)
+    fixtures.shell(workshop(), "rm -rf unpacked")
 
 
 def many_rules(rounds: int) -> None:
@@ -226,7 +260,19 @@ def footprint(_rounds: int) -> None:
 
 PARTS: dict[str, Callable[[int], None]] = {
     part.__name__.replace("_", "-"): part
-    for part in (workloads, long_jobs, many_rules, download, credentials, fleet, growth, kept_contents, footprint)
+    for part in (
+        workloads,
+        system_calls,
+        long_jobs,
+        agent,
+        many_rules,
+        download,
+        credentials,
+        fleet,
+        growth,
+        kept_contents,
+        footprint,
+    )
 }
 
 if __name__ == "__main__":
