@@ -287,6 +287,12 @@ impl Files {
         };
         let target =
             self.routed(Request::new(by, Op::Rename, to, kind).existed(replaced.is_some()));
+        let new = match arriving {
+            Revision::Whole { new: Some(new), .. } => new,
+            _ => b"",
+        };
+        let is_lossy = replaced.is_some() && kind != Kind::Dir && self.would_drop_a_value(to, new);
+        let target = target.private(target.private || is_lossy);
         // What is overwritten can be of another kind, with other rules.
         let overwritten = replaced.map(|it| it.stat.kind()).filter(|it| *it != kind);
         let carried = || match kind {

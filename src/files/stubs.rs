@@ -132,4 +132,15 @@ impl Files {
                     Err(_) => file.stat.is_file(),
                 })
     }
+
+    /// Whether putting `new` in the place of such a file would drop one of those values. A file
+    /// with guarded keys is left to its check.
+    pub(super) fn would_drop_a_value(&self, path: &HostPath, new: &[u8]) -> bool {
+        let drops = |old: Vec<u8>| {
+            (self.gate.mask(path, &old)).is_some_and(|it| redact::drops_a_value(&old, &it, new))
+        };
+        self.gate.access(path, Kind::File) == Access::Write
+            && self.has_masked_values(path, Kind::File)
+            && self.real_content(path).flatten().is_none_or(drops)
+    }
 }

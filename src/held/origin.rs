@@ -11,6 +11,7 @@ use super::merge::{self, Merged};
 use super::snapshot::{Shape, Snapshot};
 use crate::guard::{self, KeyRule};
 use crate::policy::Masks;
+use crate::redact::drops_a_value;
 use crate::store::any_path;
 
 /// Ends the `rule_source` of a path that is held only because held settings point to it.
@@ -48,13 +49,7 @@ impl Origin {
         let is_unguarded = self.rule.is_empty() && self.keys.is_empty() && old.is_file();
         let masks = self.masks.as_ref().filter(|_| is_unguarded)?;
         let masked = masks.mask(path.file_name()?, &old.content)?;
-        let pairs = Vec::from_iter(old.content.iter().zip(&masked));
-        let hidden = (pairs.split(|(real, shown)| real == shown))
-            .map(|run| Vec::from_iter(run.iter().map(|it| *it.0)));
-        // Each search reads the whole file, so only so many values are looked for.
-        let is_lost = (hidden.filter(|value| !value.is_empty()).take(1000))
-            .any(|value| memchr::memmem::find(&new.content, &value).is_none());
-        is_lost.then(|| Self {
+        drops_a_value(&old.content, &masked, &new.content).then(|| Self {
             rule: LOST_VALUE.into(),
             rule_source: crate::policy::Spec::OWN_SOURCE.into(),
             ..self.clone()

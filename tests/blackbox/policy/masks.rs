@@ -149,3 +149,36 @@ fn a_token_that_git_lacks_outlasts_a_stash_or_a_move_that_ends_a_run() {
     world.aixgate(&["review", "--accept", "untracked.env"]).ok();
     assert!(!world.path("untracked.env").exists());
 }
+
+#[test]
+fn the_last_of_thousands_of_tokens_is_not_dropped_unreviewed() {
+    let world = super::repository();
+    let line = |number| format!("API_TOKEN_{number}=s{number:05}-{SECRET}\n");
+    let content = String::from_iter((0..3000).map(line));
+    world.write("many.env", &content);
+    world.inside("echo PORT=1 >>many.env").ok();
+    let content = content + "PORT=1\n";
+    assert!(world.read("many.env") == content, "a harmless change waits");
+    let left = world.inside("sed -i /API_TOKEN_2999/d many.env; wc -l <many.env");
+    assert_eq!(left.ok(), "3000\n");
+    assert!(world.read("many.env") == content, "the token is lost");
+}
+
+#[test]
+fn a_token_that_git_lacks_waits_for_review_however_its_file_is_replaced() {
+    let world = super::repository();
+    let content = format!("API_TOKEN={SECRET}\nPORT=1\n");
+    for step in [
+        "sed -i /TOKEN/d local.env",
+        "echo PORT=1 >local.env",
+        "echo PORT=1 >new && mv new local.env",
+        "echo PORT=1 >target && ln -sf target local.env",
+    ] {
+        world.write("local.env", &content);
+        let seen = world.inside(&format!("{step} && cat local.env")).ok();
+        assert_eq!(seen, "PORT=1\n", "{step}");
+        assert_eq!(world.read("local.env"), content, "{step}");
+        world.aixgate(&["review", "--accept", "local.env"]).ok();
+        assert_eq!(world.read("local.env"), "PORT=1\n", "{step}");
+    }
+}
