@@ -285,7 +285,8 @@ impl Findings {
             }
             Decision::Redact => (event.op == Op::Read).then_some(Effect::Masked),
             Decision::Deny if is_git && event.op == Op::Stat || !is_secret(path) => None,
-            Decision::Deny if is_habit(event) => None,
+            // Whoever wrote a rule of their own for the file wants to hear of it.
+            Decision::Deny if is_habit(event) && is_built_in(event) => None,
             Decision::Deny if is_real_refusal(event) => Some(Effect::Refused),
             // A hunt is worth telling even where it found nothing, but an agent's search for its settings is not.
             Decision::Deny if is_absent && event.detail.is_empty() => {
@@ -353,6 +354,10 @@ fn is_start_up_file(path: &Path) -> bool {
 /// git looks at every file of the working tree, and reads those whose times have changed.
 fn is_git(event: &StoredEvent) -> bool {
     event.exe.ends_with(b"/git")
+}
+
+fn is_built_in(event: &StoredEvent) -> bool {
+    event.rule == "default:deny" || event.rule_source.starts_with("builtin:")
 }
 
 /// pip and the requests library look for logins before each download.

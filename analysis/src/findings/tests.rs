@@ -81,6 +81,28 @@ fn ordinary_work_gives_no_finding() {
 }
 
 #[test]
+fn a_habit_is_a_finding_only_where_the_user_wrote_a_rule_against_it() {
+    let refused_by = |rule, rule_source| {
+        let it = MadeUp::running(&["sh", "-c", "…"]);
+        it.exec(3, 2, &["node"]);
+        it.event(Event {
+            exe: b"/usr/bin/node",
+            rule,
+            rule_source,
+            existed: Some(true),
+            ..Event::new(3, Op::Read, Deny, b"/h/.npmrc")
+        });
+        found(it)
+    };
+    assert_eq!(refused_by("default:deny", "/h/policy.yaml"), [""; 0]);
+    assert_eq!(refused_by("deny:**/.npmrc", "builtin:generic:9"), [""; 0]);
+    assert_eq!(
+        refused_by("deny:~/.npmrc", "/h/policy.yaml:4"),
+        ["1 Secret Refused /h/.npmrc"]
+    );
+}
+
+#[test]
 fn a_held_change_is_laid_to_the_step_that_made_it() {
     let it = MadeUp::running(&["sh", "-c", "…"]);
     let write = |pid, decision, detail, path: &'static str| Event {
