@@ -69,11 +69,21 @@ pub enum Exit {
 pub trait Sandbox: Sized {
     /// What it needs in order to serve files.
     type Files;
+    /// What it can set going before the policy is known.
+    type HeadStart;
+
+    /// Call this from the main thread.
+    fn head_start() -> Self::HeadStart;
 
     /// Sets up every layer, and holds the command back. Dropping the result takes it all down.
     ///
     /// Call this from the main thread before any other is started: it takes over signals.
-    fn prepare(job: Job, gate: Arc<Gate>, files: Self::Files) -> Result<(Self, Coverage)>;
+    fn prepare(
+        head_start: Self::HeadStart,
+        job: Job,
+        gate: Arc<Gate>,
+        files: Self::Files,
+    ) -> Result<(Self, Coverage)>;
 
     /// A way for any thread to end the command and all that it started.
     fn terminator(&self) -> Box<dyn Fn() + Send + Sync>;

@@ -79,6 +79,7 @@ pub fn run(
         bail!("no command was given")
     };
     let program = shim::find_real(name).ok_or_else(|| CommandNotFound(printable(name)))?;
+    let head_start = Native::head_start();
     let id = SessionId::generate();
     config.create()?;
     let settings = Settings::load(config)?;
@@ -130,7 +131,7 @@ pub fn run(
     )?;
     #[cfg(target_os = "linux")]
     holding.attach(&files);
-    let (sandbox, coverage) = Native::prepare(job, gate.clone(), files)?;
+    let (sandbox, coverage) = Native::prepare(head_start, job, gate.clone(), files)?;
     (header.layers, header.unrecorded) = (coverage.layers, coverage.unrecorded);
     header.warnings.extend(coverage.warnings);
     header.warnings.iter().for_each(|warning| warn(warning));

@@ -116,9 +116,12 @@ pub fn follow(spec: &mut Spec, vars: &Vars, warnings: &mut Vec<String>) -> State
         let Movable {
             variable, usual, ..
         } = *movable;
+        let Some(chosen) = movable.chosen(vars) else {
+            continue;
+        };
         let is_passed = spec.env.would_pass(variable);
-        match movable.chosen(vars) {
-            Some(Ok(to)) => {
+        match chosen {
+            Ok(to) => {
                 let from = home.join(usual);
                 Move {
                     movable,
@@ -128,7 +131,7 @@ pub fn follow(spec: &mut Spec, vars: &Vars, warnings: &mut Vec<String>) -> State
                 .apply(spec, is_passed);
                 moved.extend(is_passed.then_some((usual, to)));
             }
-            Some(Err(cause)) if is_passed => {
+            Err(cause) if is_passed => {
                 warnings.push(format!(
                     "{variable} is not passed on, so the agent will use ~/{usual}: {cause}"
                 ));
@@ -139,7 +142,7 @@ pub fn follow(spec: &mut Spec, vars: &Vars, warnings: &mut Vec<String>) -> State
                     patterns: vec![Pattern::literal(variable.as_ref(), false)],
                 });
             }
-            _ => {}
+            Err(_) => {}
         }
     }
     StateFolders {

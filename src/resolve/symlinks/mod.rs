@@ -5,10 +5,11 @@
 pub mod aliases;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
 
 use crate::config::ConfigDir;
 use crate::policy::{Layer, List, Matcher, Pattern, Problem, Segment, Spec};

@@ -42,16 +42,19 @@ pub struct Signals(SignalFd);
 impl Signals {
     /// Blocks them, and leaves their dispositions as they are for the command to inherit.
     pub fn take_over() -> io::Result<Self> {
-        // If this were ignored, the kernel would discard the monitor's end unseen.
-        sys::restore_default(SIGCHLD)?;
-        // A file size limit is then an error from `write`, and not the end of the supervisor.
-        SigSet::from(SIGXFSZ).thread_block()?;
-        let set: SigSet = FOR_THE_JOB.into_iter().chain(FOR_THE_COMMAND).collect();
-        set.thread_block()?;
+        let set = block()?;
         Ok(Self(SignalFd::with_flags(
             &set,
             SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
         )?))
+    }
+
+    /// Runs `spawn` with them blocked, for the new process to inherit. They still end this one afterwards.
+    pub fn blocked_in<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let before = SigSet::thread_get_mask()?;
+        let spawned = block().and_then(|_| spawn());
+        before.thread_set_mask()?;
+        spawned
     }
 
     /// The next signal, or `None` when `other` can be read.
@@ -68,6 +71,16 @@ impl Signals {
             }
         }
     }
+}
+
+/// Gives the signals that are to be passed on.
+fn block() -> io::Result<SigSet> {
+    // If this were ignored, the kernel would discard the monitor's end unseen.
+    sys::restore_default(SIGCHLD)?;
+    let set: SigSet = FOR_THE_JOB.into_iter().chain(FOR_THE_COMMAND).collect();
+    // A file size limit is then an error from `write`, and not the end of the supervisor.
+    (set | SIGXFSZ).thread_block()?;
+    Ok(set)
 }
 
 pub struct JobControl<'a> {

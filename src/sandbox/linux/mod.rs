@@ -62,10 +62,21 @@ pub struct LinuxSandbox {
 
 impl Sandbox for LinuxSandbox {
     type Files = files::Setup;
+    type HeadStart = Result<Monitor>;
 
-    fn prepare(job: Job, gate: Arc<Gate>, files: files::Setup) -> Result<(Self, Coverage)> {
+    /// Loading the binary again takes milliseconds, which another core has to spare.
+    fn head_start() -> Result<Monitor> {
+        Monitor::spawn()
+    }
+
+    fn prepare(
+        monitor: Result<Monitor>,
+        job: Job,
+        gate: Arc<Gate>,
+        files: files::Setup,
+    ) -> Result<(Self, Coverage)> {
         let signals = Signals::take_over()?;
-        let (started, no_view) = start::start(job, &gate, files)?;
+        let (started, no_view) = start::start(monitor, job, &gate, files)?;
         let coverage = coverage::coverage(&started.plan, &gate, no_view);
         let sandbox = Self {
             monitor: started.monitor,

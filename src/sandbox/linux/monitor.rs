@@ -11,6 +11,7 @@ use nix::unistd::Pid;
 use super::channel::{Channel, Received, Report};
 use super::error::Step;
 use super::inside;
+use super::job_control::Signals;
 
 /// The sandbox's outermost process. It ends last, so waiting for it waits for them all.
 pub struct Monitor {
@@ -22,14 +23,15 @@ impl Monitor {
     /// A new program image, so that nothing inside holds this process's memory or environment.
     pub fn spawn() -> Result<Self> {
         let (control, far_end) = Channel::pair()?;
-        let process = Command::new("/proc/self/exe")
+        let mut command = Command::new("/proc/self/exe");
+        command
             .arg0(inside::NAME)
             .env_clear()
             .current_dir("/")
             .stdin(far_end)
-            .process_group(0)
-            .spawn()
-            .map_err(|cause| Step::Proc.failed(cause))?;
+            .process_group(0);
+        let process = Signals::blocked_in(|| command.spawn());
+        let process = process.map_err(|cause| Step::Proc.failed(cause))?;
         Ok(Self {
             process,
             control: Arc::new(control),

@@ -38,6 +38,7 @@ pub struct Started {
 
 /// Also says why the view was not taken, if it was tried.
 pub fn start(
+    monitor: Result<Monitor>,
     mut job: Job,
     gate: &Arc<Gate>,
     files: files::Setup,
@@ -47,24 +48,24 @@ pub fn start(
     let (usual_limit, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
     let files = Arc::new(Files::new(gate.clone(), files)?);
-    let attempt = |backend, job: &mut Job| {
-        setrlimit(Resource::RLIMIT_NOFILE, usual_limit, most_files)?;
-        let monitor = Monitor::spawn()?;
-        setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
-        let start = Start::new(monitor, abi, gate.clone(), files.clone())?;
+    let attempt = |backend, monitor: Result<Monitor>, job: &mut Job| {
+        let start = Start::new(monitor?, abi, gate.clone(), files.clone())?;
         match backend {
             Backend::View => start.view(job),
             Backend::Broker => start.broker(job),
         }
     };
-    let no_view = match attempt(job.backend.unwrap_or(Backend::View), &mut job) {
+    let no_view = match attempt(job.backend.unwrap_or(Backend::View), monitor, &mut job) {
         Ok(started) => return Ok((started, None)),
         Err(error) => match error.downcast_ref::<SetupError>() {
             Some(lack) if job.backend.is_none() && lack.is_the_views_alone() => lack.cause(),
             _ => return Err(error),
         },
     };
-    let started = attempt(Backend::Broker, &mut job)
+    setrlimit(Resource::RLIMIT_NOFILE, usual_limit, most_files)?;
+    let monitor = Monitor::spawn();
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    let started = attempt(Backend::Broker, monitor, &mut job)
         .with_context(|| format!("neither backend can start\nThe view: {no_view}\nThe broker"))?;
     Ok((started, Some(no_view)))
 }

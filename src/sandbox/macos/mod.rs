@@ -98,8 +98,18 @@ pub fn end_if_interrupted() {}
 impl Sandbox for MacSandbox {
     /// The config folder.
     type Files = PathBuf;
+    type HeadStart = Option<std::convert::Infallible>;
 
-    fn prepare(job: Job, gate: Arc<Gate>, config: PathBuf) -> Result<(Self, Coverage)> {
+    fn head_start() -> Self::HeadStart {
+        None
+    }
+
+    fn prepare(
+        _: Self::HeadStart,
+        job: Job,
+        gate: Arc<Gate>,
+        config: PathBuf,
+    ) -> Result<(Self, Coverage)> {
         let tools = Tools {
             sandbox_exec: "/usr/bin/sandbox-exec".into(),
             log: "/usr/bin/log".into(),
