@@ -65,9 +65,25 @@ pub fn undone_by(header: &Header) -> Option<SessionId> {
     }
 }
 
-/// Whether a session of `undo` was given paths or a step.
-pub fn was_partial(undo: &Header) -> bool {
-    undo.command.len() > ["aixgate", "undo", "--session", "ID"].len()
+/// How far a session of `undo` got with the session that it was about.
+#[derive(PartialEq)]
+pub enum Undone {
+    Wholly,
+    /// It was given paths or a step.
+    InPart,
+    Failed,
+}
+
+impl Undone {
+    pub fn by(undo: &SessionInfo) -> Result<Self> {
+        let opened = undo.open()?;
+        let plain = ["aixgate", "undo", "--session", "ID"];
+        Ok(match opened.outcome()?.map(|it| it.status) {
+            Some(0) if opened.header().command.len() > plain.len() => Self::InPart,
+            Some(0) => Self::Wholly,
+            _ => Self::Failed,
+        })
+    }
 }
 
 /// The same as [`session`], but an `undo` that left work over stands for the session that it was about.
@@ -76,12 +92,8 @@ pub fn session_to_show(reader: &Reader, name: Option<&str>) -> Result<SessionInf
     if name.is_some() {
         return Ok(info);
     }
-    let opened = info.open()?;
-    let has_failed = opened.outcome()?.is_none_or(|it| it.status != 0);
-    match undone_by(opened.header()) {
-        Some(id) if has_failed || was_partial(opened.header()) => {
-            Ok(reader.select(&id.to_string())?)
-        }
+    match undone_by(info.open()?.header()) {
+        Some(id) if Undone::by(&info)? != Undone::Wholly => Ok(reader.select(&id.to_string())?),
         _ => Ok(info),
     }
 }

@@ -105,11 +105,11 @@ fn undone(reader: &Reader, info: &SessionInfo) -> Result<Option<SessionInfo>> {
 /// Whether a request that names no session means the one that `undo` last worked on, and not that
 /// `undo` itself. It does if that left work over, by failing or by design, or the request asks for something else.
 fn goes_on_with(config: &ConfigDir, undo: &SessionInfo, request: &Request) -> Result<bool> {
-    let succeeded = undo.open()?.outcome()?.is_some_and(|it| it.status == 0);
-    if !succeeded || request.from.is_some() {
+    let undone = choose::Undone::by(undo)?;
+    if undone == choose::Undone::Failed || request.from.is_some() {
         return Ok(true);
     } else if request.paths.is_empty() {
-        return Ok(choose::was_partial(undo.open()?.header()));
+        return Ok(undone == choose::Undone::InPart);
     }
     let changes = Changes::read(config, undo, None)?;
     let rows = changes.history.net();
