@@ -86,8 +86,9 @@ fn a_weaker_layer_is_a_warning() {
     let report = World::new()
         .outside("AIXGATE_LANDLOCK_ABI=1 aixgate doctor")
         .ok();
-    let warned = |line: &str| line.starts_with("warn  landlock-scopes");
-    assert!(report.lines().any(warned), "{report}");
+    let warned = |layer| report.contains(&format!("warn  landlock-{layer}"));
+    let expected = [true, !crate::world::on_broker()];
+    assert_eq!(["scopes", "files"].map(warned), expected, "{report}");
 }
 
 #[test]

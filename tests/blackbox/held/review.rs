@@ -86,6 +86,21 @@ fn the_users_edit_supersedes_a_held_copy_which_is_kept() {
 }
 
 #[test]
+fn a_secret_that_git_has_lost_since_the_run_is_not_replaced() {
+    let world = repository();
+    inside(&world, "echo PORT=9 >.env.test");
+    assert_eq!(listed(&world), ["changed .env.test"]);
+    let blob = "blob=.git/objects/$(git rev-parse HEAD:.env.test | sed 's,..,&/,')";
+    outside(&world, &format!("{blob}; mv $blob ~/blob"));
+    let refused = world.aixgate(&["review", "--accept", "."]).exits(1);
+    assert!(refused.stderr.contains("git does not have"), "{refused:?}");
+    assert_eq!(world.read(".env.test"), "PORT=2\n");
+    outside(&world, &format!("{blob}; mv ~/blob $blob"));
+    world.aixgate(&["review", "--accept", "."]).ok();
+    assert_eq!(world.read(".env.test"), "PORT=9\n");
+}
+
+#[test]
 fn a_committed_change_is_named_at_the_end_at_its_discard_and_by_each_later_run() {
     let world = repository();
     let ended = inside(

@@ -176,26 +176,28 @@ fn the_header_has_the_layers_that_were_in_force_and_landlocks_abi() {
         let session = world.query("SELECT layers FROM sessions").pop().unwrap();
         let layers: Vec<String> = serde_json::from_value(session["layers"].clone()).unwrap();
         let state = |least| if abi >= least { "on" } else { "off" };
-        for expected in [
-            if on_broker() {
-                "broker: on"
-            } else {
-                "view: on"
-            },
+        let own: &[&str] = match on_broker() {
+            true => &["broker: on"],
+            false => &["namespaces: on", "view: on"],
+        };
+        let common = [
             "seccomp: on",
             &format!(
                 "landlock-files: {} (ABI {abi})",
                 state(2 - u32::from(on_broker()))
             ),
             &format!("landlock-scopes: {} (ABI {abi})", state(6)),
-        ] {
+        ];
+        for expected in own.iter().chain(&common) {
             let is_listed = layers.iter().any(|it| it.starts_with(expected));
             assert!(is_listed, "{expected}: {layers:?}");
         }
     }
     let story = world.aixgate(&["audit", "show"]).ok();
-    assert!(
-        story.contains("landlock-scopes was not in force"),
+    let was_off = |layer| story.contains(&format!("landlock-{layer} was not in force"));
+    assert_eq!(
+        ["scopes", "files"].map(was_off),
+        [true, !on_broker()],
         "{story}"
     );
 }
