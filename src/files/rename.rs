@@ -25,7 +25,9 @@ type Ends<'a> = (&'a HostPath, &'a HostPath);
 /// What is to take the place of a file that is checked, or that has masked values.
 struct Replacement {
     old: Content,
-    /// A snapshot of the arriving file, with the masked values put back.
+    /// A snapshot of the arriving file.
+    saved: Vec<u8>,
+    /// The same, with the masked values put back.
     new: Vec<u8>,
 }
 
@@ -76,7 +78,14 @@ impl Files {
     ) -> io::Result<Option<FileStat>> {
         let leaving = self.content_if_checked(from, moved.stat.kind());
         let arriving = self.replacement(by, (from, to), moved)?;
-        let revisions = (revision(&leaving, None), Replacement::revision(&arriving));
+        let versions = (arriving.as_ref()).map(|it| (&*it.new, &*it.saved));
+        let is_lossy = (replaced.filter(|_| !moved.stat.is_dir()))
+            .is_some_and(|it| self.would_drop_a_value((to, it), versions.unwrap_or_default()));
+        let revisions = (
+            revision(&leaving, None),
+            Replacement::revision(&arriving),
+            is_lossy,
+        );
         let permits = self.permit_move(by, (from, to), files, revisions, survey)?;
         // Between two links to one file, a rename does nothing, and raises no event.
         if replaced.is_some_and(|it| it.stat.identity() == moved.stat.identity()) {
@@ -159,7 +168,7 @@ impl Files {
         (moved, other): (&Located, &Located),
         survey: Option<Survey>,
     ) -> io::Result<Option<FileStat>> {
-        let unknown = (Revision::Unknown, Revision::Unknown);
+        let unknown = (Revision::Unknown, Revision::Unknown, false);
         let there = self.permit_move(by, (from, to), (moved, Some(other)), unknown, survey)?;
         let back = self.permit_move(by, (to, from), (other, Some(moved)), unknown, None)?;
         // Programs fall back on plain renames where a volume cannot exchange.
@@ -260,10 +269,10 @@ impl Files {
         };
         let new = match &old {
             Some(old) => self.gate.unmask(to, old, &saved),
-            None => saved,
+            None => saved.clone(),
         };
 
-        Ok(Some(Replacement { old, new }))
+        Ok(Some(Replacement { old, saved, new }))
     }
 
     fn is_visible_secret(&self, path: &HostPath) -> bool {
@@ -276,7 +285,7 @@ impl Files {
         by: &'a Caller,
         (from, to): Ends<'a>,
         (moved, replaced): (&Located, Option<&Located>),
-        (leaving, arriving): (Revision, Revision),
+        (leaving, arriving, is_lossy): (Revision, Revision, bool),
         survey: Option<Survey>,
     ) -> io::Result<(Permit<'a>, Permit<'a>)> {
         let kind = moved.stat.kind();
@@ -287,11 +296,6 @@ impl Files {
         };
         let target =
             self.routed(Request::new(by, Op::Rename, to, kind).existed(replaced.is_some()));
-        let new = match arriving {
-            Revision::Whole { new: Some(new), .. } => new,
-            _ => b"",
-        };
-        let is_lossy = replaced.is_some() && kind != Kind::Dir && self.would_drop_a_value(to, new);
         let target = target.private(target.private || is_lossy);
         // What is overwritten can be of another kind, with other rules.
         let overwritten = replaced.map(|it| it.stat.kind()).filter(|it| *it != kind);

@@ -133,14 +133,22 @@ impl Files {
                 })
     }
 
-    /// Whether putting `new` in the place of such a file would drop one of those values. A file
+    /// Whether a replacement of `file` would drop one of those values for good. `new` is `saved`
+    /// with values put back, so the answer does not tell whether a guess at one was right. A file
     /// with guarded keys is left to its check.
-    pub(super) fn would_drop_a_value(&self, path: &HostPath, new: &[u8]) -> bool {
+    pub(super) fn would_drop_a_value(
+        &self,
+        (path, file): (&HostPath, &Located),
+        (new, saved): (&[u8], &[u8]),
+    ) -> bool {
         let drops = |old: Vec<u8>| {
-            (self.gate.mask(path, &old)).is_some_and(|it| redact::drops_a_value(&old, &it, new))
+            let is_dropped = |it: Vec<u8>| redact::drops_a_value((&old, &it), (new, saved));
+            self.gate.mask(path, &old).is_some_and(is_dropped)
+                && !self.secrets.are_known_to_git(path, file, &old)
         };
-        self.gate.access(path, Kind::File) == Access::Write
-            && self.has_masked_values(path, Kind::File)
-            && self.real_content(path).flatten().is_none_or(drops)
+        file.stat.is_file()
+            && self.gate.access(path, Kind::File) == Access::Write
+            && (self.gate.inspect(path, Kind::File)).is_ok_and(|it| it.masked())
+            && file.content(LARGEST_WHOLE).ok().is_none_or(drops)
     }
 }

@@ -49,7 +49,9 @@ impl Origin {
         let is_unguarded = self.rule.is_empty() && self.keys.is_empty() && old.is_file();
         let masks = self.masks.as_ref().filter(|_| is_unguarded)?;
         let masked = masks.mask(path.file_name()?, &old.content)?;
-        drops_a_value(&old.content, &masked, &new.content).then(|| Self {
+        let shown = masks.mask(path.file_name()?, &new.content);
+        let new = (&*new.content, shown.as_deref().unwrap_or(&new.content));
+        drops_a_value((&old.content, &masked), new).then(|| Self {
             rule: LOST_VALUE.into(),
             rule_source: crate::policy::Spec::OWN_SOURCE.into(),
             ..self.clone()

@@ -2,18 +2,17 @@
 
 use std::collections::HashSet;
 
-use aho_corasick::AhoCorasick;
+/// A file's real content, and what it reads as inside, which is just as long.
+type Version<'a> = (&'a [u8], &'a [u8]);
 
-/// `masked` is `old` as it reads inside, and so just as long.
-pub fn drops_a_value(old: &[u8], masked: &[u8], new: &[u8]) -> bool {
-    let pairs = Vec::from_iter(old.iter().zip(masked));
-    let values: HashSet<_> = (pairs.split(|(real, shown)| real == shown))
-        .filter(|run| !run.is_empty())
-        .map(|run| Vec::from_iter(run.iter().map(|it| *it.0)))
-        .collect();
-    let count_found = |search: AhoCorasick| {
-        let found = search.find_overlapping_iter(new).map(|it| it.pattern());
-        found.collect::<HashSet<_>>().len()
-    };
-    AhoCorasick::new(&values).map_or(0, count_found) < values.len()
+/// Only what is hidden in `new` counts, since a weak password can also be a user's name.
+pub fn drops_a_value(old: Version, new: Version) -> bool {
+    let kept: HashSet<_> = hidden(new).collect();
+    hidden(old).any(|value| !kept.contains(value))
+}
+
+fn hidden<'a>((real, shown): Version<'a>) -> impl Iterator<Item = &'a [u8]> {
+    let mut shown = shown.iter();
+    let runs = real.split(move |byte| shown.next() == Some(byte));
+    runs.filter(|run| !run.is_empty())
 }

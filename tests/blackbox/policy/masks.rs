@@ -182,3 +182,31 @@ fn a_token_that_git_lacks_waits_for_review_however_its_file_is_replaced() {
         assert_eq!(world.read("local.env"), "PORT=1\n", "{step}");
     }
 }
+
+#[test]
+fn a_password_is_not_taken_for_kept_because_another_setting_spells_it() {
+    let (world, content) = (
+        super::repository(),
+        "DB_PASSWORD=postgres\nDB_USER=postgres\n",
+    );
+    world.write("local.env", content);
+    for step in [
+        "sed -i /PASS/d local.env",
+        "echo DB_USER=postgres >local.env",
+    ] {
+        world.inside(step).ok();
+        assert_eq!(world.read("local.env"), content, "{step}");
+        world.aixgate(&["review", "--discard", "local.env"]).ok();
+    }
+}
+
+#[test]
+fn dropping_a_token_that_git_has_holds_nothing_up() {
+    let world = super::repository();
+    world.write("app/local.env", format!("API_TOKEN={SECRET}\nPORT=1\n"));
+    world.outside("git add . && git commit -qm two").ok();
+    let script =
+        "grep -c REDACTED app/local.env && sed -i /TOKEN/d app/local.env && git mv app web";
+    assert_eq!(world.inside(script).ok(), "1\n");
+    assert_eq!(world.read("web/local.env"), "PORT=1\n");
+}
