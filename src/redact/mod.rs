@@ -4,7 +4,6 @@
 
 mod arguments;
 pub mod document;
-#[cfg(target_os = "linux")]
 mod lost;
 mod masking;
 mod shapes;
@@ -12,7 +11,6 @@ mod stub;
 
 use aixgate_analysis::secret_names as names;
 pub use arguments::mask_arguments;
-#[cfg(target_os = "linux")]
 pub use lost::drops_a_value;
 pub use masking::{Masking, mask, unmask};
 pub use names::is_secret_name;
