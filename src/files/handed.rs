@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 
-use super::open::{Backing, open_again};
-use super::{Files, OpenFile, Stat, by_descriptor};
+use super::open::Backing;
+use super::{Files, OpenFile, Stat, by_descriptor, open_again};
 use crate::gate::HostPath;
 
 impl Files {

@@ -36,7 +36,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use attributes::{NewAttributes, blank};
 pub use checked::LARGEST_IN_PLACE;
-pub use host::{Listed, Located, by_descriptor, if_present};
+pub use host::{Listed, Located, by_descriptor, if_present, open_again};
 pub use journal::{Journal, Mode, New, Version};
 pub use layout::{draft_name, host_tmp, is_draft, is_reserved};
 pub use lookup::{Lookup, Wanted};

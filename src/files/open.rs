@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use aixgate_ledger::Op;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::stat::{self, FileStat, fstat};
+use nix::sys::stat::{FileStat, fstat};
 
 use nix::unistd::AccessFlags;
 
@@ -17,7 +17,8 @@ use super::descriptors::{Descriptor, InUse};
 use super::host::HARMLESS;
 use super::journal::Writer;
 use super::{
-    Files, Identity, Located, Mode, OwnChanges, Stat, announced, by_descriptor, if_present, kind_of,
+    Files, Identity, Located, Mode, OwnChanges, Stat, announced, by_descriptor, if_present,
+    kind_of, open_again,
 };
 use crate::gate::{Caller, HostPath, Permit, Request, Waiting};
 use crate::policy::Kind;
@@ -253,11 +254,6 @@ impl Files {
             _ => Err(Errno::ESTALE.into()),
         }
     }
-}
-
-pub(super) fn open_again(file: &impl AsFd, flags: OFlag) -> io::Result<File> {
-    let flags = flags | OFlag::O_CLOEXEC;
-    Ok(nix::fcntl::open(&by_descriptor(file), flags, stat::Mode::empty())?.into())
 }
 
 fn in_memory(content: &[u8]) -> io::Result<File> {

@@ -146,6 +146,12 @@ pub fn by_descriptor(fd: &impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
+/// Opens the very file that a descriptor of this process is open on.
+pub fn open_again(file: &impl AsFd, flags: OFlag) -> io::Result<File> {
+    let flags = flags | OFlag::O_CLOEXEC;
+    Ok(fcntl::open(&by_descriptor(file), flags, Mode::empty())?.into())
+}
+
 pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

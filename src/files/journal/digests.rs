@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
 
 use aixgate_ledger::Content;
 use blake3::Hasher;
@@ -13,7 +12,7 @@ use nix::sys::stat::FileStat;
 use nix::sys::uio::pread;
 use parking_lot::Mutex;
 
-use crate::files::{Identity, Stamp, Stat, by_descriptor};
+use crate::files::{Identity, Stamp, Stat, open_again};
 
 /// A larger file is recorded by its size alone, or each small edit of it would cost a long read.
 const LARGEST_HASHED: u64 = 64 << 20;
@@ -64,9 +63,8 @@ impl Digests {
             let _ = fcntl(file, FcntlArg::F_SETFL(flags | OFlag::O_NOATIME));
             None
         } else {
-            let reopen =
-                |flags| (File::options().read(true).custom_flags(flags)).open(by_descriptor(file));
-            Some(reopen(libc::O_NOATIME).or_else(|_| reopen(0))?)
+            let unnoticed = open_again(file, OFlag::O_RDONLY | OFlag::O_NOATIME);
+            Some(unnoticed.or_else(|_| open_again(file, OFlag::O_RDONLY))?)
         };
         let readable = reopened.as_ref().map_or(file.as_fd(), File::as_fd);
         let mut hasher = Hasher::new();

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use super::Broker;
 use super::request::Client;
 use super::walk::Goal;
-use crate::files::{Identity, Located, Stat, by_descriptor, host_tmp};
+use crate::files::{Identity, Located, Stat, by_descriptor, host_tmp, open_again};
 
 /// What the kernel adds to the path of a file that has lost its name.
 pub const DELETED: &str = " (deleted)";
@@ -167,15 +167,10 @@ impl Client<'_> {
     }
 }
 
-/// Opens the very file that a descriptor of this process is open on.
+/// [`open_again`] for the flags of a command's `open`, some of which are about the name.
 pub fn reopen(file: &impl AsFd, flags: OFlag) -> io::Result<OwnedFd> {
     let of_the_name = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_NOFOLLOW;
-    let flags = flags & !of_the_name | OFlag::O_CLOEXEC | OFlag::O_NOCTTY;
-    Ok(nix::fcntl::open(
-        &by_descriptor(file),
-        flags,
-        Mode::empty(),
-    )?)
+    Ok(open_again(file, flags & !of_the_name | OFlag::O_NOCTTY)?.into())
 }
 
 /// /proc has no entry for a descriptor that is not open.
