@@ -76,14 +76,7 @@ impl Files {
 
     /// Whether a file would read just the same under a name that is free, and so can keep its values.
     pub(super) fn stays_masked(&self, from: &HostPath, to: &HostPath, file: &Located) -> bool {
-        let is_masked = |path| {
-            self.gate.access(path, Kind::File) == Access::Write
-                && self
-                    .gate
-                    .inspect(path, Kind::File)
-                    .is_ok_and(|it| it.masked())
-                && self.copies.get(path).is_none()
-        };
+        let is_masked = |path| self.is_writable_with_masks(path) && self.copies.get(path).is_none();
         let is_alike =
             |content: Vec<u8>| self.gate.mask(from, &content) == self.gate.mask(to, &content);
         file.stat.is_file()
@@ -121,9 +114,8 @@ impl Files {
 
     /// Whether a file that could otherwise be changed in place has values that are masked inside.
     pub(super) fn has_masked_values(&self, path: &HostPath, kind: Kind) -> bool {
-        let masks = || self.gate.inspect(path, kind).is_ok_and(|it| it.masked());
         kind == Kind::File
-            && masks()
+            && self.reads_with_masks(path)
             && self.gate.access(path, kind) >= Access::Checked
             && self
                 .locate(path)
@@ -147,8 +139,16 @@ impl Files {
                 && !self.secrets.are_known_to_git(path, file, &old)
         };
         file.stat.is_file()
-            && self.gate.access(path, Kind::File) == Access::Write
-            && (self.gate.inspect(path, Kind::File)).is_ok_and(|it| it.masked())
+            && self.is_writable_with_masks(path)
             && file.content(LARGEST_WHOLE).ok().is_none_or(drops)
+    }
+
+    fn is_writable_with_masks(&self, path: &HostPath) -> bool {
+        self.gate.access(path, Kind::File) == Access::Write && self.reads_with_masks(path)
+    }
+
+    /// Whether the policy masks the values of a file at `path`, should it have any.
+    fn reads_with_masks(&self, path: &HostPath) -> bool {
+        (self.gate.inspect(path, Kind::File)).is_ok_and(|it| it.masked())
     }
 }
