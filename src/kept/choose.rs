@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use aixgate_ledger::{Error, Filter, Header, Reader, SessionId, SessionInfo, State};
+use aixgate_ledger::{Error, Filter, Header, Reader, Session, SessionId, SessionInfo, State};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Changes, ends, project_of};
@@ -75,11 +75,10 @@ pub enum Undone {
 }
 
 impl Undone {
-    pub fn by(undo: &SessionInfo) -> Result<Self> {
-        let opened = undo.open()?;
+    pub fn by(undo: &Session) -> Result<Self> {
         let plain = ["aixgate", "undo", "--session", "ID"];
-        Ok(match opened.outcome()?.map(|it| it.status) {
-            Some(0) if opened.header().command.len() > plain.len() => Self::InPart,
+        Ok(match undo.outcome()?.map(|it| it.status) {
+            Some(0) if undo.header().command.len() > plain.len() => Self::InPart,
             Some(0) => Self::Wholly,
             _ => Self::Failed,
         })
@@ -92,8 +91,9 @@ pub fn session_to_show(reader: &Reader, name: Option<&str>) -> Result<SessionInf
     if name.is_some() {
         return Ok(info);
     }
-    match undone_by(info.open()?.header()) {
-        Some(id) if Undone::by(&info)? != Undone::Wholly => Ok(reader.select(&id.to_string())?),
+    let opened = info.open()?;
+    match undone_by(opened.header()) {
+        Some(id) if Undone::by(&opened)? != Undone::Wholly => Ok(reader.select(&id.to_string())?),
         _ => Ok(info),
     }
 }

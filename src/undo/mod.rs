@@ -105,7 +105,7 @@ fn undone(reader: &Reader, info: &SessionInfo) -> Result<Option<SessionInfo>> {
 /// Whether a request that names no session means the one that `undo` last worked on, and not that
 /// `undo` itself. It does if that left work over, by failing or by design, or the request asks for something else.
 fn goes_on_with(config: &ConfigDir, undo: &SessionInfo, request: &Request) -> Result<bool> {
-    let undone = choose::Undone::by(undo)?;
+    let undone = choose::Undone::by(&undo.open()?)?;
     if undone == choose::Undone::Failed || request.from.is_some() {
         return Ok(true);
     } else if request.paths.is_empty() {
