@@ -25,7 +25,9 @@ pub fn serve(
     let connections = Arc::new(());
     let admit = move |mut stream: UnixStream| {
         if Arc::strong_count(&connections) > MOST_CONNECTIONS {
-            return writeln!(stream, "error: {MOST_CONNECTIONS} connections are open");
+            // `writeln!` would send it in pieces, and a reader could get only the first.
+            let refusal = format!("error: {MOST_CONNECTIONS} connections are open\n");
+            return stream.write_all(refusal.as_bytes());
         }
         let (by, gate, counted) = (caller_of(&stream)?, gate.clone(), connections.clone());
         spawn(move || {
